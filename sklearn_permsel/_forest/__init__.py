@@ -1,0 +1,1 @@
+"""The forest engine: arrays in, importances out. It knows nothing of scikit-learn."""

@@ -1,0 +1,49 @@
+"""How the engine's functions are compiled and cached.
+
+One habit recurs in the kernels: a loop reads a run of values before it writes to addresses
+that depend on them. Many cloud machines hold back a read until the addresses of all earlier
+writes are known, and the plain loop then takes three times as long.
+"""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from numba import njit
+
+from .._sources import source_digest
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Kernels never allocate, so reference counting (atomic, and paid per array and call) is off.
+_OPTIONS = {"_nrt": False, "error_model": "numpy"}
+_INNER = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, **_OPTIONS}
+
+
+def kernel(function: Function) -> Function:
+    """Compile `function` for other compiled code. Python cannot call it."""
+    return cast(Function, njit(forceinline=False, **_INNER)(function))
+
+
+def inlined(function: Function) -> Function:
+    """Like `kernel`, where a call would cost as much as the body or hide a constant."""
+    return cast(Function, njit(forceinline=True, **_INNER)(function))
+
+
+def glue(function: Function) -> Function:
+    """Like `inlined`, for a function that calls large kernels.
+
+    Numba optimises a kernel again for every level of callers above it. This merges the
+    function into its caller before that, which saves seconds of compiling.
+    """
+    return cast(Function, njit(inline="always", **_INNER)(function))
+
+
+def entry_point(function: Function) -> Function:
+    """Compile `function` on its first call from Python, and keep the result on disk."""
+    # Numba names a cache file after the function and watches only the file that defines it.
+    function.__qualname__ += "_" + source_digest(Path(__file__).parent)
+    try:
+        return cast(Function, njit(nogil=True, cache=True, **_OPTIONS)(function))
+    except RuntimeError:  # No writable cache folder.
+        return cast(Function, njit(nogil=True, **_OPTIONS)(function))

@@ -1,0 +1,76 @@
+"""A job cut into short tasks. Their results, added in order, do not depend on who ran them."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .block import grow_block
+from .costs import MAX_FORESTS_TOGETHER, Shape, tree_cycles
+from .job import PREDICTIONS, ROW_RISES, Job
+from .simd import WIDE_LANES
+from .workspace import Records, allocate
+
+# Long enough to hide Python's overhead, short enough to share out evenly.
+_USUAL_CYCLES = 1.2e8
+# A task cannot be interrupted. Beyond this, a tree's forests are split between tasks.
+_MAX_CYCLES = 1.5e9
+
+
+class Task(NamedTuple):
+    """Some trees of some forests of one job."""
+
+    job: int
+    forests: slice
+    seeds: NDArray[np.uint64]
+
+
+def plan_tasks(job: int, shape: Shape, seeds: NDArray[np.uint64], uses_lanes: bool) -> list[Task]:
+    """Cut up a job that grows one tree of each forest from each seed."""
+    cycles, unit = tree_cycles(shape), WIDE_LANES if uses_lanes else 1
+    most = min(max(1, int(_MAX_CYCLES / cycles / unit)) * unit, MAX_FORESTS_TOGETHER)
+    n_parts = -(-shape.n_forests // most)
+    n_forests = min(-(-shape.n_forests // (n_parts * unit)) * unit, shape.n_forests)
+    n_trees = max(1, int(_USUAL_CYCLES / (cycles * n_forests)))
+    return [
+        Task(job, slice(first_forest, first_forest + n_forests), seeds[first : first + n_trees])
+        for first in range(0, len(seeds), n_trees)
+        for first_forest in range(0, shape.n_forests, n_forests)
+    ]
+
+
+def run_task(jobs: list[Job], task: Task) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+    """Grow the task's trees; return cells of the job's flat table, and what to add to them."""
+    job = _read_only(_narrow(jobs[task.job], task.forests))
+    capacity = len(task.seeds) * job.codes.size
+    if job.settings.measure == ROW_RISES:
+        capacity *= 4 * job.settings.n_repeats
+    elif job.settings.measure == PREDICTIONS:
+        capacity *= job.encoding.n_outputs + 1
+    while True:
+        records = Records(np.empty(capacity, np.int64), np.empty(capacity), np.zeros(1, np.int64))
+        grow_block(job, _read_only(task.seeds), allocate(job), records)
+        count = int(records.count[0])
+        if count <= capacity:
+            first_cell = task.forests.start * job.columns.n_features
+            return records.cells[:count] + first_cell, records.amounts[:count].copy()
+        capacity = count
+
+
+def _narrow(job: Job, forests: slice) -> Job:
+    lottery = job.lottery
+    if len(lottery.guide) > 1:
+        lottery = lottery._replace(
+            cumulative=lottery.cumulative[forests], guide=lottery.guide[forests]
+        )
+    return job._replace(codes=job.codes[forests], lottery=lottery)
+
+
+def _read_only(part: Any) -> Any:
+    """Give all arrays one Numba type, be they writable or mapped, so that one compile serves."""
+    if isinstance(part, tuple):
+        return type(part)(*map(_read_only, part))
+    if isinstance(part, np.ndarray):
+        part = np.ascontiguousarray(part).view()
+        part.flags.writeable = False
+    return part

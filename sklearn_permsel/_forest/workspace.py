@@ -1,0 +1,279 @@
+"""The arrays that the kernels write to. One block of trees has them to itself."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .job import IMPURITY, Job
+from .simd import LANES, WIDE_LANES
+
+LEAF = -1
+LANE_BATCH = 8  # Candidates that the lane search sorts, and screens against one bar.
+LEG = 8  # Rows in a leg of the screen's walk. The exact scan skips the legs that stay inside.
+HISTOGRAM_BATCH = 4  # Histograms filled in one pass over a node's rows.
+_MAX_CACHED_ROWS = 2**23
+
+Node = Any
+"""Annotation for one record of dtype `NODE`."""
+
+NODE = np.dtype(
+    [
+        ("total", np.int64),  # Draws and their values, packed as `Encoding` says.
+        ("gain", np.float64),  # Fall in squared error, in units of `full_value` squared.
+        ("start", np.uint32),  # The node's range of `Tree.rows`.
+        ("stop", np.uint32),
+        ("column", np.int32),  # Or LEAF.
+        ("left", np.uint32),  # The right child follows the left one.
+        ("turn", np.uint32),  # Names the node's draw of candidates.
+        ("cut", np.uint8),  # A number goes left if (bin + wrap) % 256 <= cut.
+        ("wrap", np.uint8),  # 1 sends missing values left.
+        ("is_category", np.bool_),  # A category goes left if its bit in `Tree.levels` is set.
+        ("is_open", np.bool_),  # Still to be searched.
+    ]
+)
+_PROGRESS = np.dtype(
+    [("stream", np.uint64), ("n_drawn", np.int64), ("n_ways", np.int64), ("n_categories", np.int64)]
+)
+
+
+class Tree(NamedTuple):
+    """A growing tree. In `Workspace.trees`, each array has a first axis for the slot."""
+
+    nodes: NDArray[np.void]
+    n_nodes: NDArray[np.int64]  # One element.
+    levels: NDArray[np.uint8]  # (nodes, 32)
+    rows: NDArray[np.uint32]  # The distinct drawn rows, grouped by node.
+    sums: NDArray[np.int64]  # Each row's draws and their values, packed.
+    codes: NDArray[np.int32]
+
+
+class Bag(NamedTuple):
+    """One bootstrap sample."""
+
+    draws: NDArray[np.uint32]  # For each row.
+    rows: NDArray[np.uint32]
+    in_any_tree: NDArray[np.uint8]  # 1 for rows drawn by any of the trees that grow together.
+
+
+class Candidates(NamedTuple):
+    """One draw of columns. A way is a position in the draw times two, plus a `wrap`."""
+
+    pool: NDArray[np.uint32]  # 0, 1, 2, ... between draws.
+    columns: NDArray[np.uint32]
+    ways: NDArray[np.uint32]  # Ways to order the rows by a number.
+    categories: NDArray[np.uint32]  # Ways of the categorical columns.
+    progress: NDArray[np.void]  # One record of `_PROGRESS`.
+
+
+class HistogramScratch(NamedTuple):
+    """For the histogram search."""
+
+    sums: NDArray[np.int64]  # (outputs, HISTOGRAM_BATCH, 256), flattened.
+    totals: NDArray[np.int64]  # Each output's total value in the node.
+    left: NDArray[np.int64]  # Each output's running sum.
+    bin_order: NDArray[np.uint8]  # MISSING_BIN, 0, 1, 2, ...
+    level_order: NDArray[np.uint8]
+    level_means: NDArray[np.float64]
+
+
+class PairScratch(NamedTuple):
+    """For the search that compares all pairs of rows."""
+
+    positions: NDArray[np.uint32]  # 0, 1, 2, ...
+    centred: NDArray[np.int32]  # (rows, 1 + outputs)
+    bins: NDArray[np.int32]  # (rows + 1, LANES)
+    lanes: NDArray[np.int32]  # (2, LANES): each lane's column and wrap.
+    scores: NDArray[np.float32]
+
+
+class LaneState(NamedTuple):
+    """For the lane search, one element a lane (but `cursors`, one a slot)."""
+
+    cursors: NDArray[np.uint32]
+    slots: NDArray[np.uint32]
+    units: NDArray[np.float64]
+    draws: NDArray[np.int32]
+    ceilings: NDArray[np.float32]
+    gains: NDArray[np.float32]
+    choices: NDArray[np.int32]
+
+
+class LaneTables(NamedTuple):
+    """For the lane search, one line a row."""
+
+    centred: NDArray[np.int32]  # (vectors, rows, (1 + outputs) * LANES)
+    left: NDArray[np.int32]  # Each output's running sum.
+
+
+class DrawnOrder(NamedTuple):
+    """`RowOrder` without the rows that no tree drew: a cache, with a line for a column and wrap."""
+
+    rows: NDArray[np.uint16]  # (lines, rows + 1). A row of another bin closes each list.
+    lengths: NDArray[np.int32]
+    keys: NDArray[np.int32]  # What each line holds, or -1.
+    is_drawn: NDArray[np.uint8]  # (2, rows): whether each of `RowOrder.holders` was drawn.
+    batch_lines: NDArray[np.uint32]
+
+
+class Screen(NamedTuple):
+    """For the 16-bit screen of the lane search."""
+
+    steps: NDArray[np.int32]  # (wide vectors, rows * WIDE_LANES)
+    peaks: NDArray[np.int32]  # (legs, WIDE_LANES): the latest walk's largest squared distances.
+    origins: NDArray[np.int32]  # One a lane.
+    limits: NDArray[np.int32]  # The squared radius.
+    gains: NDArray[np.float32]  # What the circle stands for.
+    reached: NDArray[np.int32]  # The squared distance of the latest walk that left it.
+    tied: NDArray[np.int32]  # That of a walk that left it but did not win.
+    debts: NDArray[np.int64]  # One a vector: exact scans since it was rescaled.
+
+
+class ScoringScratch(NamedTuple):
+    """For passing held-out rows down a tree."""
+
+    rows: NDArray[np.uint32]  # Grouped by node.
+    spans: NDArray[np.uint32]  # (nodes, 2): each node's range of `rows`.
+    leaf_values: NDArray[np.float64]  # (nodes, outputs)
+    losses: NDArray[np.float64]  # For each row.
+    first_node: NDArray[np.int32]  # For each feature, the head of a list of the nodes on it.
+    next_node: NDArray[np.int32]
+    donors: NDArray[np.uint32]  # The held-out rows, in the order of the current shuffle.
+    takers: NDArray[np.uint32]  # The rows that have a donor so far.
+    borrowed: NDArray[np.int16]  # For each row, its donor's bin.
+    moved: NDArray[np.uint32]  # (rows, 2): a row and its new leaf.
+    totals: NDArray[np.int64]  # Each output's total value in a leaf.
+
+
+class Records(NamedTuple):
+    """Amounts to add to cells of the job's table of totals."""
+
+    cells: NDArray[np.int64]
+    amounts: NDArray[np.float64]
+    count: NDArray[np.int64]  # One element. Beyond the capacity, it only counts.
+
+
+class Workspace(NamedTuple):
+    """Everything that a block of trees writes to."""
+
+    trees: Tree
+    bag: Bag
+    spare_rows: NDArray[np.uint32]
+    candidates: Candidates
+    histogram: HistogramScratch
+    pairs: PairScratch
+    lanes: LaneState
+    tables: LaneTables
+    drawn_order: DrawnOrder
+    screen: Screen
+    scoring: ScoringScratch
+
+
+def allocate(job: Job) -> Workspace:
+    """Make room for one tree of every forest if they share lanes, else for one tree."""
+    n_columns, n_rows = job.columns.bins.shape
+    n_outputs, mtry = job.encoding.n_outputs, job.settings.mtry
+    n_nodes = 2 * len(job.lottery.rows)
+    n_lane_slots = len(job.codes) if len(job.order.spans) else 0
+    n_lanes = -(-n_lane_slots // WIDE_LANES) * WIDE_LANES
+    return Workspace(
+        _allocate_trees(max(n_lane_slots, 1), n_nodes, n_rows),
+        Bag(*np.zeros((2, n_rows), np.uint32), np.zeros(n_rows, np.uint8)),
+        np.empty(n_rows, np.uint32),
+        Candidates(
+            np.arange(n_columns, dtype=np.uint32),
+            np.empty(mtry, np.uint32),
+            np.empty(2 * mtry, np.uint32),
+            np.empty(mtry, np.uint32),
+            np.zeros(1, _PROGRESS),
+        ),
+        HistogramScratch(
+            np.zeros(n_outputs * HISTOGRAM_BATCH * 256, np.int64),
+            *np.zeros((2, n_outputs), np.int64),
+            np.roll(np.arange(256, dtype=np.uint8), 1),
+            np.empty(256, np.uint8),
+            np.empty(256),
+        ),
+        _allocate_pairs(job.routing.max_pair_rows, n_outputs),
+        _allocate_lane_state(n_lanes),
+        LaneTables(
+            _aligned(n_lanes // LANES, n_rows, (1 + n_outputs) * LANES),
+            _aligned(n_outputs * LANES),
+        ),
+        _allocate_drawn_order(job),
+        Screen(
+            _aligned(n_lanes // WIDE_LANES, n_rows * WIDE_LANES),
+            _aligned(job.order.holders.shape[1] // LEG + 1, WIDE_LANES),
+            *np.zeros((2, n_lanes), np.int32),
+            np.zeros(n_lanes, np.float32),
+            *np.zeros((2, n_lanes), np.int32),
+            np.zeros(n_lanes // LANES, np.int64),
+        ),
+        _allocate_scoring(job, n_nodes),
+    )
+
+
+def _aligned(*shape: int) -> NDArray[np.int32]:
+    """Return zeros that start on a cache line, so that no vector straddles two."""
+    size = int(np.prod(shape))
+    padded = np.zeros(size + 16, np.int32)
+    start = -padded.ctypes.data % 64 // 4
+    return padded[start : start + size].reshape(shape)
+
+
+def _allocate_trees(n_slots: int, n_nodes: int, n_rows: int) -> Tree:
+    return Tree(
+        np.empty((n_slots, n_nodes), NODE),
+        np.zeros((n_slots, 1), np.int64),
+        np.empty((n_slots, n_nodes, 32), np.uint8),
+        np.empty((n_slots, n_rows + 1), np.uint32),  # The histogram search reads one ahead.
+        np.empty((n_slots, n_rows), np.int64),
+        np.empty((n_slots, n_rows), np.int32),
+    )
+
+
+def _allocate_pairs(n_rows: int, n_outputs: int) -> PairScratch:
+    return PairScratch(
+        np.arange(n_rows, dtype=np.uint32),
+        np.empty((n_rows, 1 + n_outputs), np.int32),
+        _aligned(n_rows + 1, LANES),
+        _aligned(2, LANES),
+        np.empty(LANES, np.float32),
+    )
+
+
+def _allocate_lane_state(n_lanes: int) -> LaneState:
+    dtypes = (np.uint32, np.uint32, np.float64, np.int32, np.float32, np.float32, np.int32)
+    return LaneState._make(np.zeros(n_lanes, dtype) for dtype in dtypes)
+
+
+def _allocate_drawn_order(job: Job) -> DrawnOrder:
+    n_lines, n_rows = 2 * len(job.columns.bins), job.order.holders.shape[1]
+    if not 0 < n_lines * n_rows <= _MAX_CACHED_ROWS:
+        n_lines = 0
+    n_lines = max(n_lines, LANE_BATCH)
+    return DrawnOrder(
+        np.empty((n_lines, n_rows + 1), np.uint16),
+        *np.empty((2, n_lines), np.int32),
+        np.empty((2, n_rows), np.uint8),
+        np.empty(LANE_BATCH, np.uint32),
+    )
+
+
+def _allocate_scoring(job: Job, n_nodes: int) -> ScoringScratch:
+    n_features, n_rows = job.columns.n_features, job.codes.shape[1]
+    if job.settings.measure == IMPURITY:
+        n_features = n_rows = n_nodes = 0
+    return ScoringScratch(
+        np.empty(n_rows, np.uint32),
+        np.empty((n_nodes, 2), np.uint32),
+        np.empty((n_nodes, job.encoding.n_outputs)),
+        np.empty(n_rows),
+        np.full(n_features, -1, np.int32),
+        np.empty(n_nodes, np.int32),
+        np.empty(n_rows, np.uint32),
+        np.empty(n_rows, np.uint32),
+        np.full(n_rows, -1, np.int16),
+        np.empty((n_rows, 2), np.uint32),
+        np.empty(job.encoding.n_outputs, np.int64),
+    )
