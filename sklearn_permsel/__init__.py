@@ -1,0 +1,13 @@
+"""Feature selectors with p-values, from very fast random forests."""
+
+from . import datasets
+from ._cross_validated import CVPermutationImportance
+from ._permutation import PermutationSelector
+from ._version import __version__
+
+__all__ = [
+    "CVPermutationImportance",
+    "PermutationSelector",
+    "__version__",
+    "datasets",
+]

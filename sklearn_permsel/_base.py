@@ -1,0 +1,247 @@
+"""What the selectors share: the course of a fit, the selection, the summary and the plot."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple, Self, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, check_memory, validate_data
+
+from ._forest.features import BinnedFeatures
+from ._inference.pvalues import is_at_most
+from ._input.features import bin_features
+from ._input.samples import Samples, read_samples
+from ._input.tables import Table, check_table, column_labels, is_frame
+from ._input.target import TASKS
+from ._memory_limit import check_memory_suffices
+from ._parallel import Runner
+from ._parameters import check_alpha, check_count, check_option, make_generator, resolve_seed
+from ._plot import Backdrop, plot_features
+from ._report import Evidence, import_extra
+from ._selector import TableSelector
+from ._sources import source_digest
+from ._version import __version__
+
+Result = TypeVar("Result")
+
+
+class Data(NamedTuple):
+    """The checked arguments of `fit`."""
+
+    X: Table
+    samples: Samples
+    features: BinnedFeatures
+
+
+class BaseSelector(TableSelector):
+    """A selector that keeps the features whose adjusted p-value is at most alpha."""
+
+    # Dropping groups in silence would fake significance.
+    __metadata_request__fit = {"groups": True}  # noqa: RUF012
+
+    alpha: Any
+    task: str
+    n_estimators: int
+    min_features_to_select: int
+    max_features_to_select: int | None
+    memory: Any
+    n_jobs: int | None
+    random_state: Any
+    verbose: bool
+    feature_importances_: NDArray[np.float64]
+
+    @abstractmethod
+    def _check_parameters(self) -> int:
+        """Check the selector's own parameters; return how many responses it fits at once."""
+
+    @abstractmethod
+    def _fit(self, data: Data) -> Evidence:
+        """Set the selector's own fitted attributes."""
+
+    @abstractmethod
+    def _backdrop(self, features: NDArray[np.intp]) -> Backdrop:
+        """Say what the plot shows behind these features."""
+
+    @abstractmethod
+    def _describe_test(self) -> str:
+        """Say in a line, for the plot, what being significant means."""
+
+    def fit(self, X: Any, y: Any, *, case_weight: Any = None, groups: Any = None) -> Self:
+        """Test which features are related to y.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            Numbers, text, categories, booleans or dates. Values may be missing.
+        y : array-like of shape (n_samples,)
+            Numbers or classes, matched to the rows of X by position.
+        case_weight : array-like of shape (n_samples,), default=None
+            The relative chance that a tree draws each row. Zero drops the row. Weights that
+            are constant within each class follow the label through the shuffles; others
+            stay with their row, and must not depend on y.
+        groups : array-like of shape (n_samples,), default=None
+            Labels of rows that are not independent, such as subjects or batches. Shuffles
+            move y between whole groups if it is constant in each, and otherwise within
+            groups. Folds keep a group together.
+
+        Returns
+        -------
+        self : object
+            The fitted selector.
+        """
+        # A fit that fails or is interrupted must not leave old results under new column names.
+        for name in [name for name in vars(self) if name.endswith("_") or name == "_evidence"]:
+            delattr(self, name)
+        self._check_shared_parameters()
+        n_responses = self._check_parameters()
+        X = check_table(X, min_rows=2)
+        samples = read_samples(X, y, case_weight, groups, self._requested_task(case_weight))
+        check_memory_suffices(*X.shape, n_responses, samples.target.n_classes)
+        validate_data(self, X, y, skip_check_array=True)
+        self._labels = column_labels(X) if is_frame(X) else None
+        self.task_ = samples.target.task
+        self._evidence = self._fit(
+            Data(X, samples, bin_features(X, samples.kept_rows, self.n_jobs))
+        )
+        return self
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_evidence")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    def _requested_task(self, case_weight: Any) -> str:
+        return self.task
+
+    def _check_shared_parameters(self) -> None:
+        check_option(self.task, "task", TASKS)
+        check_count(self.n_estimators, "n_estimators", 1)
+        self._selection_limits()
+        check_memory(self.memory)
+        if self.n_jobs is not None and check_count(self.n_jobs, "n_jobs", -(2**31)) == 0:
+            raise ValueError("n_jobs must not be 0. Use -1 for all cores.")
+        if not isinstance(self.verbose, int | np.bool_):
+            raise ValueError(f"verbose must be True or False; got {self.verbose!r}.")
+
+    def _selection_limits(self) -> tuple[int, int | None]:
+        fewest, most = check_count(self.min_features_to_select, "min_features_to_select", 0), None
+        if self.max_features_to_select is not None:
+            most = check_count(
+                self.max_features_to_select, "max_features_to_select", max(fewest, 1)
+            )
+        return fewest, most
+
+    def _run(self, work: Callable[..., Result], *arguments: Any) -> Result:
+        """Do the long part of a fit, `work(*arguments, rng, runner)`, or recall its result."""
+        version = (__version__, source_digest(Path(__file__).parent))
+        recall = check_memory(self.memory).cache(_run_seeded, ignore=["runner"])
+        with Runner(self.n_jobs, bool(self.verbose), type(self).__name__) as runner:
+            return recall(version, work, arguments, resolve_seed(self.random_state), runner)
+
+    @property
+    def alpha_(self) -> float:
+        """The significance level in force."""
+        check_is_fitted(self)
+        return self._level()
+
+    def _level(self) -> float:
+        return check_alpha(self.alpha)
+
+    def _is_significant(self) -> NDArray[np.bool_]:
+        return is_at_most(self._evidence.adjusted_pvalues, self.alpha_)
+
+    def _ranking(self) -> NDArray[np.intp]:
+        """Order the features: significant ones first, then by p-value, then by score."""
+        evidence = self._evidence
+        return np.lexsort((-evidence.scores, evidence.pvalues, ~self._is_significant()))
+
+    def _get_support_mask(self) -> NDArray[np.bool_]:
+        check_is_fitted(self)
+        fewest, most = self._selection_limits()
+        support = np.zeros(self.n_features_in_, np.bool_)
+        support[self._ranking()[: max(fewest, int(self._is_significant().sum()))][:most]] = True
+        return support
+
+    def _why_empty(self) -> str:
+        return (
+            f"None is significant at alpha={self.alpha_:.3g}, which can be the right answer. "
+            "If a later step needs columns, set min_features_to_select=1. For more power, raise "
+            "alpha or n_estimators, or use a milder correction."
+        )
+
+    def _feature_labels(self) -> list[Any]:
+        return self._labels or [f"x{position}" for position in range(self.n_features_in_)]
+
+    def summary(self) -> Any:
+        """Tabulate the evidence for each feature, strongest first.
+
+        Returns
+        -------
+        summary : pandas.DataFrame
+            One row a feature, indexed by name. The columns are `importance`, what the
+            selector compared it with, the standardised `score`, `pvalue`, `adjusted_pvalue`,
+            `significant` and `selected`. The last two differ only where
+            `min_features_to_select` or `max_features_to_select` pad or cut the selection.
+        """
+        check_is_fitted(self)
+        pandas, evidence = import_extra("pandas", "summary"), self._evidence
+        columns = {
+            "importance": self.feature_importances_,
+            **evidence.details,
+            "score": evidence.scores,
+            "pvalue": evidence.pvalues,
+            "adjusted_pvalue": evidence.adjusted_pvalues,
+            "significant": self._is_significant(),
+            "selected": self.get_support(),
+        }
+        index = pandas.Index(self._feature_labels(), name="feature", tupleize_cols=False)
+        return pandas.DataFrame(columns, index=index).iloc[self._ranking()]
+
+    def plot(self, top: int = 20, ax: Any = None) -> Any:
+        """Plot the strongest features' importances against what they were compared with.
+
+        Parameters
+        ----------
+        top : int, default=20
+            How many features to show.
+        ax : matplotlib.axes.Axes, default=None
+            Where to draw. By default, on a new figure.
+
+        Returns
+        -------
+        ax : matplotlib.axes.Axes
+            The plot.
+        """
+        check_is_fitted(self)
+        shown, support = self._ranking()[: check_count(top, "top", 1)], self.get_support()
+        n_significant, labels = self._is_significant().sum(), self._feature_labels()
+        title = f"{support.sum():,} of {len(support):,} features selected"
+        if n_significant != support.sum():
+            title += f" ({n_significant:,} significant)"
+        return plot_features(
+            [labels[feature] for feature in shown],
+            self.feature_importances_[shown],
+            support[shown],
+            self._backdrop(shown),
+            f"{title}\n{self._describe_test()}",
+            ax,
+        )
+
+
+def _run_seeded(
+    version: tuple[str, str],
+    work: Callable[..., Result],
+    arguments: tuple[Any, ...],
+    seed: int | None,
+    runner: Runner,
+) -> Result:
+    """`version` is only there to be part of the cache's key."""
+    return work(*arguments, make_generator(seed), runner)

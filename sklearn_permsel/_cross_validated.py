@@ -1,0 +1,226 @@
+"""Cross-validated permutation importance."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._base import Data
+from ._inference.corrections import CORRECTIONS, adjust
+from ._inference.held_out import (
+    Fold,
+    HeldOutSummary,
+    RiseTotals,
+    janitza_test,
+    paired_test,
+    t_scores,
+)
+from ._inference.pvalues import spread_out
+from ._input.folds import draw_folds, read_folds
+from ._input.samples import Samples
+from ._models import Model
+from ._parallel import Runner
+from ._parameters import check_count, check_option
+from ._plot import Backdrop
+from ._report import Evidence
+from ._single_test import SingleTestSelector
+
+_MIN_NEGATIVES_FOR_JANITZA = 100
+
+
+class CVPermutationImportance(SingleTestSelector):
+    """Select features whose shuffling makes predictions on held-out rows worse.
+
+    A random forest is grown without each fold. For every tree, each feature is shuffled within
+    the fold, and the rise in that tree's error is averaged over trees and folds. The defaults
+    are those of ``CVPVI`` in the R package vita. They do not correct for multiple testing.
+
+    Parameters
+    ----------
+    estimator : estimator instance, default=None
+        A scikit-learn model or Pipeline to use instead of the built-in forest. The rise is
+        then that of the whole model's loss.
+    cv : int, splitter or iterable of index pairs, default=2
+        An int makes that many shuffled folds, stratified for classes, with groups kept whole.
+    n_repeats : int, default=1
+        How often each feature is shuffled for each tree.
+    alpha : float, default=0.05
+        A feature is significant if its adjusted p-value is at most this. Changing it needs no
+        refit.
+    test : {"auto", "janitza", "paired"}, default="auto"
+        "janitza" mirrors the negative importances to make a null, and needs many irrelevant
+        features. "paired" is a t-test on the rise in each held-out row or group. "auto" is
+        "janitza" if there is no correction and at least 100 importances are negative.
+    correction : {"fdr_bh", "fdr_by", "holm"}, default=None
+        The first two control the false discovery rate, the last the chance of any false pick.
+    mtry : int, float or {"auto", "sqrt", "log2"}, default="auto"
+        Candidates at each node: a count, or a fraction or function of the number of features.
+        "auto" is "sqrt" for classes and a third for numbers.
+    min_node_size : int, float or "auto", default="auto"
+        A node of at most this many draws is a leaf: a count, or a fraction of the training
+        rows. "auto" is 1 for classes and 5 for numbers.
+    task : {"auto", "regression", "classification", "probability"}, default="auto"
+        "auto" takes as classes text, categories, two values, and whole numbers that run from
+        0 or 1 with five rows a value on average. The loss is the squared error, the
+        misclassification rate, or the squared error of the true class's probability.
+    n_estimators : int, default=500
+        The number of trees in each fold's forest.
+    min_features_to_select : int, default=0
+        Pad the selection to this size with the strongest other features.
+    max_features_to_select : int, default=None
+        Cut the selection to this many of the strongest features.
+    memory : str or joblib.Memory, default=None
+        Where to cache the importances, so that a grid over `alpha`, `test` or `correction`
+        grows the forests once.
+    n_jobs : int, default=None
+        The number of joblib workers; -1 for all cores. It never changes the result.
+    random_state : int, RandomState instance or None, default=None
+        Pass an int for the same result on every fit.
+    verbose : bool, default=False
+        Show a progress bar.
+
+    Attributes
+    ----------
+    feature_importances_ : ndarray of shape (n_features,)
+        The mean of `fold_importances_`.
+    fold_importances_ : ndarray of shape (n_features, n_folds)
+        The rise in mean loss in each fold.
+    pvalues_ : ndarray of shape (n_features,)
+        Unadjusted p-values; 1 for a constant feature.
+    adjusted_pvalues_ : ndarray of shape (n_features,)
+        After `correction`; the same as `pvalues_` without one.
+    expected_false_positives_ : float
+        At most how many features chance alone would make significant, on average. Only
+        without `correction`.
+    alpha_ : float
+        The level in force.
+    test_ : str
+        The test that was used.
+    task_ : str
+        The task that was used.
+    mtry_ : int or None
+        The number of candidates at each node; None with an `estimator`.
+    min_node_size_ : int or None
+        The largest node that is not split; None with an `estimator`.
+    n_features_in_ : int
+        The number of features seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features,)
+        Their names, if X had names that are all strings.
+
+    See Also
+    --------
+    PermutationSelector : An exact test, at the cost of a forest for each shuffle of y.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_friedman1
+    >>> from sklearn_permsel import CVPermutationImportance
+    >>> X, y = make_friedman1(n_samples=500, n_features=10, random_state=0)
+    >>> CVPermutationImportance(random_state=0).fit(X, y).get_support(indices=True)
+    array([0, 1, 2, 3, 4])
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        cv: Any = 2,
+        n_repeats: int = 1,
+        alpha: float = 0.05,
+        test: str = "auto",
+        correction: str | None = None,
+        mtry: float | str = "auto",
+        min_node_size: float | str = "auto",
+        task: str = "auto",
+        n_estimators: int = 500,
+        min_features_to_select: int = 0,
+        max_features_to_select: int | None = None,
+        memory: Any = None,
+        n_jobs: int | None = None,
+        random_state: int | np.random.RandomState | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.estimator = estimator
+        self.cv = cv
+        self.n_repeats = n_repeats
+        self.alpha = alpha
+        self.test = test
+        self.correction = correction
+        self.mtry = mtry
+        self.min_node_size = min_node_size
+        self.task = task
+        self.n_estimators = n_estimators
+        self.min_features_to_select = min_features_to_select
+        self.max_features_to_select = max_features_to_select
+        self.memory = memory
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def _check_parameters(self) -> int:
+        if isinstance(self.cv, Integral):
+            check_count(self.cv, "cv", 2)
+        check_count(self.n_repeats, "n_repeats", 1)
+        check_option(self.test, "test", ("auto", "janitza", "paired"))
+        check_option(self.correction, "correction", (None, *CORRECTIONS))
+        self._level()
+        return 1
+
+    def _fit(self, data: Data) -> Evidence:
+        samples, n_rows = data.samples, len(data.samples.labels)
+        if isinstance(self.cv, Integral):
+            cv: int | list[Fold] = int(self.cv)
+            n_training_rows = n_rows - n_rows // int(self.cv)
+        else:
+            cv = read_folds(self.cv, data.X, samples)
+            n_training_rows = int(np.mean([len(train) for train, _ in cv]))
+        usual_mtry, usual_size = (1 / 3, 5) if self.task_ == "regression" else ("sqrt", 1)
+        mtry = usual_mtry if self.mtry == "auto" else self.mtry
+        min_node_size = usual_size if self.min_node_size == "auto" else self.min_node_size
+        model = self._make_model(data, "permutation", mtry, min_node_size, n_training_rows)
+        summary = self._run(
+            _cross_validate, model, samples, cv, int(self.n_repeats), self.n_features_in_
+        )
+
+        self.fold_importances_ = summary.fold_importances
+        self.feature_importances_ = summary.fold_importances.mean(axis=1)
+        scores = t_scores(summary)
+        self._test(scores, summary.n_units, ~data.features.is_constant())
+        details = {"standard_error": summary.standard_errors}
+        return Evidence(details, scores, self.pvalues_, self.adjusted_pvalues_)
+
+    def _test(
+        self, scores: NDArray[np.float64], n_units: int, is_tested: NDArray[np.bool_]
+    ) -> None:
+        self.test_ = self.test
+        if self.test == "auto":
+            has_null = (self.feature_importances_ < 0).sum() >= _MIN_NEGATIVES_FOR_JANITZA
+            self.test_ = "janitza" if has_null and self.correction is None else "paired"
+        if self.test_ == "janitza":
+            found = janitza_test(self.feature_importances_[is_tested])
+        else:
+            found = paired_test(scores[is_tested], n_units)
+        pvalues = spread_out(found, is_tested)
+        adjusted = adjust(pvalues.values, is_tested, self.correction)
+        self._set_pvalues(pvalues, adjusted, is_tested, "Use test='paired'.")
+
+    def _backdrop(self, features: NDArray[np.intp]) -> Backdrop:
+        return Backdrop(self.fold_importances_[features], "each fold")
+
+
+def _cross_validate(
+    model: Model,
+    samples: Samples,
+    cv: int | list[Fold],
+    n_repeats: int,
+    n_features: int,
+    rng: np.random.Generator,
+    runner: Runner,
+) -> HeldOutSummary:
+    folds = draw_folds(cv, samples, rng) if isinstance(cv, int) else cv
+    units = np.arange(len(samples.labels)) if samples.groups is None else samples.groups
+    totals = RiseTotals(n_features, folds, units)
+    for rises in model.held_out_rises(folds, n_repeats, rng, runner):
+        totals.add(rises)
+    return totals.summarise()

@@ -1,0 +1,1 @@
+"""Shuffles, p-values and corrections, in NumPy and SciPy alone."""

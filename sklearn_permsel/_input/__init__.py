@@ -1,0 +1,1 @@
+"""From X and y as users have them to checked arrays and bins."""

@@ -1,0 +1,116 @@
+"""Reading one column of any type as numbers or as categories."""
+
+import datetime
+from decimal import Decimal
+from numbers import Real
+from typing import Any, NamedTuple
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from numpy.typing import NDArray
+
+_NUMBER_TYPES = (Real, Decimal, np.bool_)
+_DATE_TYPES = (datetime.date, np.datetime64)
+_DURATION_TYPES = (datetime.timedelta, np.timedelta64)
+
+
+class Column(NamedTuple):
+    """Numbers or, if it has `levels`, indices into them. NaN is a missing value."""
+
+    values: NDArray[np.floating]
+    levels: list[Any] | None = None
+
+
+def read_series(series: nw.Series[Any], name: str) -> Column:
+    """Read a column of a data frame. `name` says what it is in error messages."""
+    dtype = series.dtype
+    if dtype.is_numeric() or dtype == nw.Boolean:
+        return read_array(_plain_numbers(series), name)
+    if dtype in (nw.Datetime, nw.Date, nw.Duration):
+        return read_array(series.to_numpy(), name)
+    cells = [
+        None if is_null else cell
+        for cell, is_null in zip(series.to_list(), series.is_null().to_list(), strict=True)
+    ]
+    if dtype not in (nw.Categorical, nw.Enum):
+        return _read_cells(cells, name)
+    if not nw.is_ordered_categorical(series):
+        return _as_categories(cells)
+    ranks = {level: rank for rank, level in enumerate(series.cat.get_categories().to_list())}
+    return Column(np.array([ranks.get(cell, np.nan) for cell in cells], dtype=float))
+
+
+def _plain_numbers(series: nw.Series[Any]) -> NDArray[Any]:
+    values = series.to_numpy()
+    return series.cast(nw.Float64).to_numpy() if values.dtype == object else values
+
+
+def read_array(values: NDArray[Any], name: str) -> Column:
+    """Read a one-dimensional array."""
+    if values.dtype.kind in "biufmM":
+        return Column(values.astype(float) if values.dtype.kind in "biu" else as_floats(values))
+    return _read_cells([None if _is_missing(cell) else cell for cell in values.tolist()], name)
+
+
+def as_floats(values: NDArray[Any]) -> NDArray[np.floating]:
+    """Copy numbers or times to floats that keep their order and spacing along the last axis."""
+    if values.dtype.kind in "mM":
+        return np.where(np.isnat(values), np.nan, values.astype(np.int64))
+    if values.dtype.kind in "iu" and values.dtype.itemsize == 8:
+        # Large neighbouring integers would become one float. The difference may wrap; harmless.
+        return (values - values.min(axis=-1, keepdims=True)).astype(np.uint64).astype(np.float64)
+    return np.array(values, dtype=np.result_type(values.dtype, np.float32), order="C")
+
+
+def _is_missing(cell: Any) -> bool:
+    # pandas' NA has no truth value, so it goes by its name.
+    if cell is None or type(cell).__name__ in ("NAType", "NaTType"):
+        return True
+    return isinstance(cell, (*_NUMBER_TYPES, np.datetime64)) and bool(cell != cell)
+
+
+def _read_cells(cells: list[Any], name: str) -> Column:
+    cells = [None if _is_missing(cell) else cell for cell in cells]
+    examples = {type(cell): cell for cell in cells if cell is not None}
+    for types, convert in _READERS:
+        if all(issubclass(kind, types) for kind in examples):
+            return Column(np.array([np.nan if cell is None else convert(cell) for cell in cells]))
+    if all(issubclass(kind, str | bytes) for kind in examples):
+        return _as_categories(cells)
+    known = (str, bytes, *(kind for types, _ in _READERS for kind in types))
+    for kind, cell in examples.items():
+        if not issubclass(kind, known):
+            raise TypeError(
+                f"{name} holds {cell!r}, but each argument must be a string, a number or a date."
+            )
+    shown = " and ".join(repr(cell) for cell in examples.values())
+    raise ValueError(f"{name} mixes kinds of values, such as {shown}. Convert it to one kind.")
+
+
+def _as_categories(cells: list[Any]) -> Column:
+    """Number the levels as they first appear, so that their names do not matter."""
+    levels = [level for level in dict.fromkeys(cells) if level is not None]
+    indices = {level: index for index, level in enumerate(levels)}
+    return Column(np.array([indices.get(cell, np.nan) for cell in cells], dtype=float), levels)
+
+
+def _moment(cell: Any) -> float:
+    if getattr(cell, "tzinfo", None) is not None:
+        cell = cell.astimezone(datetime.UTC).replace(tzinfo=None)
+    return float(np.datetime64(cell, "us").astype(np.int64))
+
+
+def _duration(cell: Any) -> float:
+    return float(np.timedelta64(cell, "us").astype(np.int64))
+
+
+def _time_of_day(cell: datetime.time) -> float:
+    return _moment(datetime.datetime.combine(datetime.date(2000, 1, 1), cell))
+
+
+_READERS: list[tuple[tuple[type, ...], Any]] = [
+    (_DURATION_TYPES, _duration),
+    (_NUMBER_TYPES, float),
+    (_DATE_TYPES, _moment),
+    ((datetime.time,), _time_of_day),
+]

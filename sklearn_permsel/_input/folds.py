@@ -1,0 +1,78 @@
+"""From the `cv` parameter to checked training and test rows."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
+
+from .._inference.held_out import Fold
+from .samples import Samples
+
+
+def draw_folds(count: int, samples: Samples, rng: np.random.Generator) -> list[Fold]:
+    """Shuffle the rows into folds that keep groups whole and classes in proportion."""
+    y, groups = samples.target.values, samples.groups
+    n_units, unit = (len(y), "rows") if groups is None else (int(groups.max()) + 1, "groups")
+    if count > n_units:
+        raise ValueError(f"cv={count} asks for more folds than the {n_units} {unit}.")
+    # scikit-learn refuses to stratify if no class can reach every fold.
+    stratify = samples.target.n_classes and np.bincount(y.astype(np.intp)).max() >= count
+    if groups is None:
+        splitter = StratifiedKFold if stratify else KFold
+    else:
+        splitter = StratifiedGroupKFold if stratify else GroupKFold
+    pairs = splitter(count, shuffle=True, random_state=rng.integers(2**32)).split(y, y, groups)
+    return _check_folds(list(pairs), samples)
+
+
+def read_folds(cv: Any, X: Any, samples: Samples) -> list[Fold]:
+    """Take folds from a splitter or from index pairs. Both count all the rows of X."""
+    is_kept = samples.is_kept
+    if hasattr(cv, "split") and not isinstance(cv, str):
+        # Dropped rows borrow a neighbour's label and group, and are taken out again below.
+        spread = np.maximum(np.cumsum(is_kept) - 1, 0)
+        groups = None if samples.groups is None else samples.groups[spread]
+        cv = cv.split(X, samples.target.values[spread], groups)
+    elif isinstance(cv, str) or not isinstance(cv, Iterable):
+        raise ValueError(f"cv must be a number of folds, a splitter or index pairs; got {cv!r}.")
+    folds = []
+    for pair in cv:
+        if not hasattr(pair, "__len__") or len(pair) != 2:
+            raise ValueError("cv must yield pairs of training and test indices: [(train, test)].")
+        folds.append((_kept_positions(pair[0], is_kept), _kept_positions(pair[1], is_kept)))
+    return _check_folds(folds, samples)
+
+
+def _kept_positions(indices: Any, is_kept: NDArray[np.bool_]) -> NDArray[np.intp]:
+    try:
+        rows = np.arange(len(is_kept))[np.asarray(indices) if len(indices) else []]
+    except (IndexError, TypeError) as error:
+        raise ValueError(f"cv holds indices that are not rows of X: {error}") from error
+    return np.asarray((np.cumsum(is_kept) - 1)[rows[is_kept[rows]]])
+
+
+def _check_folds(folds: list[Fold], samples: Samples) -> list[Fold]:
+    if not folds:
+        raise ValueError("cv yields no folds.")
+    units, unit = (
+        (np.arange(len(samples.labels)), "rows")
+        if samples.groups is None
+        else (samples.groups, "groups")
+    )
+    folds = [(train, np.unique(test)) for train, test in folds]
+    for number, (train, test) in enumerate(folds):
+        if len(test) < 2 or len(train) < 2:
+            raise ValueError(
+                f"Fold {number} of cv has {len(train)} training and {len(test)} test row(s), but "
+                "needs two of each: features are shuffled within the test rows. Use fewer folds."
+            )
+        if np.isin(units[test], units[train]).any():
+            raise ValueError(
+                f"Fold {number} of cv has the same {unit} in training and test, which would fake "
+                "significance. Pass a number of folds, or a splitter that keeps them apart."
+            )
+    if len(np.unique(units[np.concatenate([test for _, test in folds])])) < 2:
+        raise ValueError("cv holds out only one group, and a test needs at least two.")
+    return folds

@@ -1,0 +1,18 @@
+"""Refusing a fit that cannot fit in memory, before it starts."""
+
+import psutil
+
+
+def check_memory_suffices(n_rows: int, n_features: int, n_responses: int, n_outputs: int) -> None:
+    """Raise MemoryError if the fit's main arrays are larger than the available memory."""
+    cells = 5 * n_rows * n_features  # Bins, bins with their shadows, and row order.
+    results = 40 * n_responses * n_features  # Importances, and copies for the p-values.
+    responses = 8 * n_responses * n_rows
+    working = n_rows * (200 + 16 * n_outputs)
+    needed, available = cells + results + responses + working, psutil.virtual_memory().available
+    if needed > available:
+        raise MemoryError(
+            f"Fitting {n_responses:,} response(s) on {n_rows:,} rows and {n_features:,} features "
+            f"needs about {needed / 1e9:,.1f} GB of memory, but {available / 1e9:,.1f} GB is "
+            "available. Use fewer features, rows or permutations."
+        )

@@ -1,0 +1,65 @@
+"""Running tasks through joblib, in order, behind one progress bar."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Self, TypeVar
+
+from joblib import Parallel, delayed
+from tqdm.auto import tqdm
+
+Result = TypeVar("Result")
+
+
+@dataclass
+class _Parcel:
+    """What all tasks share.
+
+    joblib sends an argument to each Dask worker only once if it can be weakly referenced and
+    calls itself large.
+    """
+
+    contents: Any
+
+    def __sizeof__(self) -> int:
+        return 2**30
+
+
+def _open_and_run(function: Callable[[Any, Any], Result], parcel: _Parcel, task: Any) -> Result:
+    return function(parcel.contents, task)
+
+
+class Runner:
+    """Runs the tasks of one fit."""
+
+    def __init__(self, n_jobs: int | None, verbose: bool, title: str) -> None:
+        self._n_jobs, self._verbose, self._title = n_jobs, verbose, title
+        self._bar: Any = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._bar is not None:
+            self._bar.close()
+
+    def map(
+        self,
+        function: Callable[[Any, Any], Result],
+        shared: Any,
+        tasks: Sequence[Any],
+        prefer: str | None = None,
+    ) -> Iterator[Result]:
+        """Yield `function(shared, task)` for each task."""
+        self._expect(len(tasks))
+        parcel = _Parcel(shared)
+        parallel = Parallel(self._n_jobs, prefer=prefer, return_as="generator")
+        for result in parallel(delayed(_open_and_run)(function, parcel, task) for task in tasks):
+            if self._bar is not None:
+                self._bar.update()
+            yield result
+
+    def _expect(self, n_tasks: int) -> None:
+        if self._bar is not None:
+            self._bar.total += n_tasks
+        elif self._verbose:
+            self._bar = tqdm(total=n_tasks, desc=self._title, unit="task")

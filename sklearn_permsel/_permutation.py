@@ -1,0 +1,241 @@
+"""The response permutation test."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._base import Data
+from ._inference.corrections import CORRECTIONS, adjust
+from ._inference.permutation import (
+    empirical_test,
+    max_t_pvalues,
+    normal_test,
+    null_deviations,
+    pooled_test,
+    standard_scores,
+)
+from ._inference.pvalues import PValues, is_at_most, spread_out
+from ._inference.shuffles import warn_if_rigid
+from ._models.forest import IMPORTANCES
+from ._models.shuffled import real_and_shuffled
+from ._parameters import check_alpha, check_count, check_option
+from ._plot import Backdrop
+from ._report import Evidence
+from ._single_test import SingleTestSelector
+
+_MIN_PERMUTATIONS = {"empirical": 1, "normal": 2, "pooled": 3}
+
+
+class PermutationSelector(SingleTestSelector):
+    """Select features whose importance beats their importance for a shuffled y.
+
+    A random forest is grown on y and on `n_permutations` shuffles of it. The null hypothesis
+    is that y is unrelated to the features, so a correlated proxy of a cause counts as
+    relevant. The defaults are those of ``var.sel.perm`` in the R package Pomona. They do not
+    correct for multiple testing: with thousands of features, set `correction`.
+
+    Parameters
+    ----------
+    estimator : estimator instance, default=None
+        A scikit-learn model or Pipeline to use instead of the built-in forest. It is cloned,
+        and all its fits share one seed.
+    n_permutations : int, default=100
+        The number of shuffles, B.
+    alpha : float, default=None
+        A feature is significant if its adjusted p-value is at most this. None means 1/(B+1),
+        beating every shuffle, for the uncorrected empirical null, and otherwise 0.05.
+        Changing it needs no refit.
+    null_distribution : {"auto", "empirical", "normal", "pooled"}, default="auto"
+        "empirical" counts the feature's own shuffles. "normal" fits a normal to them, and
+        allows no correction. "pooled" counts the standardised shuffles of all similar
+        features, which resolves much smaller p-values. "auto" is "pooled" under "fdr_bh",
+        "fdr_by" and "holm", and otherwise "empirical".
+    correction : {"fdr_bh", "fdr_by", "holm", "max_t"}, default=None
+        The first two control the false discovery rate, the others the chance of any false pick.
+    importance : {"auto", "impurity", "impurity_corrected", "permutation"} or callable, \
+default="auto"
+        For the built-in forest, "auto" is "impurity_corrected", and "permutation" is the rise
+        in out-of-bag error. With an `estimator`, "auto" reads `feature_importances_` or the
+        size of `coef_`, and a callable maps the fitted estimator to one value a feature.
+    mtry : int, float or {"sqrt", "log2"}, default=0.2
+        Candidates at each node: a count, or a fraction or function of the number of features.
+    min_node_size : int or float, default=0.1
+        A node of at most this many draws is a leaf: a count, or a fraction of the rows.
+    task : {"auto", "regression", "classification", "probability"}, default="auto"
+        "auto" takes as classes text, categories, two values, and whole numbers that run from
+        0 or 1 with five rows a value on average. "probability" scores held-out rows by the
+        squared error of the true class's probability.
+    n_estimators : int, default=500
+        The number of trees in each forest.
+    min_features_to_select : int, default=0
+        Pad the selection to this size with the strongest other features.
+    max_features_to_select : int, default=None
+        Cut the selection to this many of the strongest features.
+    memory : str or joblib.Memory, default=None
+        Where to cache the importances, so that a grid over `alpha` or `correction` grows the
+        forests once.
+    n_jobs : int, default=None
+        The number of joblib workers; -1 for all cores. It never changes the result.
+    random_state : int, RandomState instance or None, default=None
+        Pass an int for the same result on every fit.
+    verbose : bool, default=False
+        Show a progress bar.
+
+    Attributes
+    ----------
+    feature_importances_ : ndarray of shape (n_features,)
+        The importances for the real y.
+    null_importances_ : ndarray of shape (n_features, n_permutations)
+        The importances for the shuffles.
+    pvalues_ : ndarray of shape (n_features,)
+        Unadjusted p-values; 1 for a constant feature.
+    adjusted_pvalues_ : ndarray of shape (n_features,)
+        After `correction`; the same as `pvalues_` without one.
+    expected_false_positives_ : float
+        How many features chance alone would make significant. Only without `correction`.
+    alpha_ : float
+        The level in force.
+    null_distribution_ : str
+        The null that was used.
+    task_ : str
+        The task that was used.
+    mtry_ : int or None
+        The number of candidates at each node; None with an `estimator`.
+    min_node_size_ : int or None
+        The largest node that is not split; None with an `estimator`.
+    n_features_in_ : int
+        The number of features seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features,)
+        Their names, if X had names that are all strings.
+
+    See Also
+    --------
+    IterativePermutationSelector : Finds more of the relevant features at a controlled FDR.
+    CVPermutationImportance : Tests what a feature adds to predictions on held-out rows.
+
+    Examples
+    --------
+    >>> from sklearn_permsel import PermutationSelector
+    >>> from sklearn_permsel.datasets import make_correlated_groups
+    >>> X, y, relevant = make_correlated_groups(random_state=0)
+    >>> selector = PermutationSelector(random_state=0).fit(X, y)
+    >>> selector.get_support(indices=True)[:5]
+    array([0, 1, 2, 3, 4])
+    >>> round(selector.expected_false_positives_)
+    2
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        n_permutations: int = 100,
+        alpha: float | None = None,
+        null_distribution: str = "auto",
+        correction: str | None = None,
+        importance: str | Callable[[Any], Any] = "auto",
+        mtry: float | str = 0.2,
+        min_node_size: float = 0.1,
+        task: str = "auto",
+        n_estimators: int = 500,
+        min_features_to_select: int = 0,
+        max_features_to_select: int | None = None,
+        memory: Any = None,
+        n_jobs: int | None = None,
+        random_state: int | np.random.RandomState | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.estimator = estimator
+        self.n_permutations = n_permutations
+        self.alpha = alpha
+        self.null_distribution = null_distribution
+        self.correction = correction
+        self.importance = importance
+        self.mtry = mtry
+        self.min_node_size = min_node_size
+        self.task = task
+        self.n_estimators = n_estimators
+        self.min_features_to_select = min_features_to_select
+        self.max_features_to_select = max_features_to_select
+        self.memory = memory
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def _check_parameters(self) -> int:
+        check_option(self.correction, "correction", (None, *CORRECTIONS, "max_t"))
+        null = self._resolve_null()
+        count = check_count(self.n_permutations, "n_permutations", _MIN_PERMUTATIONS[null])
+        if self.estimator is None:
+            check_option(
+                self.importance, "importance, without an estimator,", ("auto", *IMPORTANCES)
+            )
+        elif not callable(self.importance):
+            check_option(
+                self.importance, "importance, with an estimator and unless callable,", ("auto",)
+            )
+
+        is_plain_count = null == "empirical" and self.correction is None
+        self._default_level = 1 / (count + 1) if is_plain_count else 0.05
+        if null == "empirical" and not is_at_most(np.array(1 / (count + 1)), self._level()):
+            raise ValueError(
+                f"alpha={self._level():g} is below the smallest p-value that {count} shuffles can "
+                f"give. Set n_permutations to at least {math.ceil(1 / self._level() - 1 - 1e-9)}."
+            )
+        return count + 1
+
+    def _resolve_null(self) -> str:
+        check_option(self.null_distribution, "null_distribution", ("auto", *_MIN_PERMUTATIONS))
+        if self.null_distribution == "auto":
+            return "pooled" if self.correction in CORRECTIONS else "empirical"
+        if self.null_distribution == "normal" and self.correction is not None:
+            raise ValueError(
+                "null_distribution='normal' is too light in the tail for any correction: it makes "
+                "false picks on pure noise. Use null_distribution='auto'."
+            )
+        if self.null_distribution == "pooled" and self.correction == "max_t":
+            raise ValueError(
+                "correction='max_t' counts its own null. Use null_distribution='auto'."
+            )
+        return self.null_distribution
+
+    def _level(self) -> float:
+        return self._default_level if self.alpha is None else check_alpha(self.alpha)
+
+    def _fit(self, data: Data) -> Evidence:
+        y, groups = data.samples.target.values, data.samples.groups
+        importance = "impurity_corrected" if self.importance == "auto" else self.importance
+        model = self._make_model(data, importance, self.mtry, self.min_node_size, len(y))
+        warn_if_rigid(y, groups, self.n_permutations)
+        real, null = self._run(real_and_shuffled, model, y, groups, int(self.n_permutations))
+
+        is_tested = ~data.features.is_constant()
+        real[~is_tested], null[~is_tested] = 0, 0
+        self.feature_importances_, self.null_importances_ = real, null
+        self.null_distribution_ = self._resolve_null()
+        self._test(data, is_tested)
+        details = {"null_mean": null.mean(axis=1), "null_sd": null_deviations(null)}
+        return Evidence(details, standard_scores(real, null), self.pvalues_, self.adjusted_pvalues_)
+
+    def _test(self, data: Data, is_tested: NDArray[np.bool_]) -> None:
+        tested = slice(None) if is_tested.all() else is_tested  # A slice makes no copy.
+        real, null = self.feature_importances_[tested], self.null_importances_[tested]
+        if self.null_distribution_ == "pooled":
+            found = pooled_test(real, null, data.features.commonest_share()[tested])
+        else:
+            found = (normal_test if self.null_distribution_ == "normal" else empirical_test)(
+                real, null
+            )
+        pvalues: PValues = spread_out(found, is_tested)
+        if self.correction == "max_t":
+            adjusted = np.ones(len(is_tested))
+            adjusted[tested] = max_t_pvalues(real, null)
+        else:
+            adjusted = adjust(pvalues.values, is_tested, self.correction)
+        self._set_pvalues(pvalues, adjusted, is_tested, "Raise n_permutations.")
+
+    def _backdrop(self, features: NDArray[np.intp]) -> Backdrop:
+        return Backdrop(self.null_importances_[features], "y shuffled")
