@@ -2,11 +2,13 @@
 
 from . import datasets
 from ._cross_validated import CVPermutationImportance
+from ._iterative import IterativePermutationSelector
 from ._permutation import PermutationSelector
 from ._version import __version__
 
 __all__ = [
     "CVPermutationImportance",
+    "IterativePermutationSelector",
     "PermutationSelector",
     "__version__",
     "datasets",

@@ -17,6 +17,7 @@ from ._input.samples import Samples, read_samples
 from ._input.tables import Table, check_table, column_labels, is_frame
 from ._input.target import TASKS
 from ._memory_limit import check_memory_suffices
+from ._models.forest import ForestModel
 from ._parallel import Runner
 from ._parameters import check_alpha, check_count, check_option, make_generator, resolve_seed
 from ._plot import Backdrop, plot_features
@@ -44,7 +45,6 @@ class BaseSelector(TableSelector):
 
     alpha: Any
     task: str
-    n_estimators: int
     min_features_to_select: int
     max_features_to_select: int | None
     memory: Any
@@ -123,7 +123,6 @@ class BaseSelector(TableSelector):
 
     def _check_shared_parameters(self) -> None:
         check_option(self.task, "task", TASKS)
-        check_count(self.n_estimators, "n_estimators", 1)
         self._selection_limits()
         check_memory(self.memory)
         if self.n_jobs is not None and check_count(self.n_jobs, "n_jobs", -(2**31)) == 0:
@@ -138,6 +137,21 @@ class BaseSelector(TableSelector):
                 self.max_features_to_select, "max_features_to_select", max(fewest, 1)
             )
         return fewest, most
+
+    def _make_forest(
+        self, data: Data, n_trees: int, mtry: int, min_node_size: int, importance: str
+    ) -> ForestModel:
+        samples = data.samples
+        return ForestModel(
+            data.features,
+            samples.target,
+            samples.weights,
+            samples.weights_follow_label(),
+            n_trees,
+            mtry,
+            min_node_size,
+            importance,
+        )
 
     def _run(self, work: Callable[..., Result], *arguments: Any) -> Result:
         """Do the long part of a fit, `work(*arguments, rng, runner)`, or recall its result."""
@@ -194,7 +208,7 @@ class BaseSelector(TableSelector):
         check_is_fitted(self)
         pandas, evidence = import_extra("pandas", "summary"), self._evidence
         columns = {
-            "importance": self.feature_importances_,
+            "importance": evidence.importances,
             **evidence.details,
             "score": evidence.scores,
             "pvalue": evidence.pvalues,
@@ -228,7 +242,7 @@ class BaseSelector(TableSelector):
             title += f" ({n_significant:,} significant)"
         return plot_features(
             [labels[feature] for feature in shown],
-            self.feature_importances_[shown],
+            self._evidence.importances[shown],
             support[shown],
             self._backdrop(shown),
             f"{title}\n{self._describe_test()}",

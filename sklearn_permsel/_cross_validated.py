@@ -188,7 +188,9 @@ class CVPermutationImportance(SingleTestSelector):
         scores = t_scores(summary)
         self._test(scores, summary.n_units, ~data.features.is_constant())
         details = {"standard_error": summary.standard_errors}
-        return Evidence(details, scores, self.pvalues_, self.adjusted_pvalues_)
+        return Evidence(
+            self.feature_importances_, details, scores, self.pvalues_, self.adjusted_pvalues_
+        )
 
     def _test(
         self, scores: NDArray[np.float64], n_units: int, is_tested: NDArray[np.bool_]

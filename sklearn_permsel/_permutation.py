@@ -218,7 +218,9 @@ default="auto"
         self.null_distribution_ = self._resolve_null()
         self._test(data, is_tested)
         details = {"null_mean": null.mean(axis=1), "null_sd": null_deviations(null)}
-        return Evidence(details, standard_scores(real, null), self.pvalues_, self.adjusted_pvalues_)
+        return Evidence(
+            real, details, standard_scores(real, null), self.pvalues_, self.adjusted_pvalues_
+        )
 
     def _test(self, data: Data, is_tested: NDArray[np.bool_]) -> None:
         tested = slice(None) if is_tested.all() else is_tested  # A slice makes no copy.

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 class Evidence(NamedTuple):
     """The result of a fit, one element a feature."""
 
+    importances: NDArray[np.float64]
     details: dict[str, NDArray[Any]]  # The summary's columns between importance and score.
     scores: NDArray[np.float64]
     pvalues: NDArray[np.float64]

@@ -12,8 +12,7 @@ from ._base import BaseSelector, Data
 from ._inference.pvalues import PValues, is_at_most
 from ._models import Model
 from ._models.estimator import EstimatorModel, allows_nan, task_of
-from ._models.forest import ForestModel
-from ._parameters import count_or_fraction, resolve_mtry
+from ._parameters import check_count, count_or_fraction, resolve_mtry
 
 _FOREST_PARAMETERS = ("n_estimators", "mtry", "min_node_size")
 _GUARANTEES = {
@@ -29,6 +28,7 @@ class SingleTestSelector(BaseSelector):
 
     estimator: Any
     correction: str | None
+    n_estimators: int
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -64,15 +64,8 @@ class SingleTestSelector(BaseSelector):
             return EstimatorModel(self.estimator, data.X, samples.labels, self.task_, getter)
         self.mtry_ = resolve_mtry(mtry, self.n_features_in_)
         self.min_node_size_ = count_or_fraction(min_node_size, "min_node_size", n_training_rows)
-        return ForestModel(
-            data.features,
-            samples.target,
-            samples.weights,
-            int(self.n_estimators),
-            self.mtry_,
-            self.min_node_size_,
-            importance,
-        )
+        n_trees = check_count(self.n_estimators, "n_estimators", 1)
+        return self._make_forest(data, n_trees, self.mtry_, self.min_node_size_, importance)
 
     def _set_pvalues(
         self,

@@ -28,14 +28,21 @@ def normal_test(real: Floats, null: Floats) -> PValues:
 
 
 def pooled_test(real: Floats, null: Floats, commonest_share: Floats) -> PValues:
-    """Count each standardised importance against the shuffles of all similar features."""
+    """Count each standardised importance against the shuffles of all similar features.
+
+    A feature that beats the shuffles of every stratum counts against them all. Otherwise a
+    lone binary column among thousands of genes could never survive a correction.
+    """
     pvalues = PValues(np.empty(len(real)), np.empty(len(real), np.bool_))
+    scores, highest_null = np.empty(len(real)), -np.inf
     strata = np.digitize(commonest_share, _STRATUM_EDGES)
     for stratum in np.unique(strata):
         members = strata == stratum
-        scores = standard_scores(real[members], null[members])
-        found = count_against(scores, _leave_one_out_scores(null[members]))
-        pvalues.values[members], pvalues.at_limit[members] = found
+        scores[members] = standard_scores(real[members], null[members])
+        pool = _leave_one_out_scores(null[members])
+        pvalues.values[members], pvalues.at_limit[members] = count_against(scores[members], pool)
+        highest_null = max(highest_null, pool.max())
+    pvalues.values[tie_threshold(scores) > highest_null] = 1 / (null.size + 1)
     return pvalues
 
 

@@ -28,7 +28,7 @@ def to_array(X: Table) -> NDArray[Any]:
     """Convert a frame to numbers if all its columns are, else to objects."""
     frame = as_frame(X)
     if all(dtype.is_numeric() for dtype in frame.schema.values()):
-        values = frame.to_numpy(copy=True)
+        values = frame.to_numpy()
         if values.dtype != object:
             return np.array(values)
     return np.column_stack([_to_values(series) for series in frame.iter_columns()])

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from .._forest.features import MAX_FEATURES
 from .._forest.response import MAX_ROWS
+from .._inference.shuffles import is_constant_within
 from .tables import Table
 from .target import Target, read_target
 from .vectors import check_vector, read_groups, read_weights
@@ -26,6 +27,12 @@ class Samples(NamedTuple):
     def kept_rows(self) -> NDArray[np.intp] | slice:
         """An index of the kept rows that makes no copy when it can."""
         return slice(None) if self.is_kept.all() else np.flatnonzero(self.is_kept)
+
+    def weights_follow_label(self) -> bool:
+        """Tell whether the weights belong to the classes, and so move with them in a shuffle."""
+        if self.weights is None or not self.target.n_classes:
+            return False
+        return is_constant_within(self.weights, self.target.values.astype(np.intp))
 
 
 def read_samples(X: Table, y: Any, case_weight: Any, groups: Any, task: str) -> Samples:

@@ -22,7 +22,6 @@ from .._forest.job import (
 from .._forest.response import EncodedResponse, encode_response
 from .._forest.tasks import Task, plan_tasks, run_task
 from .._inference.held_out import Fold, Rises
-from .._inference.shuffles import is_constant_within
 from .._input.target import Target
 from .._parallel import Runner
 
@@ -37,10 +36,11 @@ class ForestModel:
     features: BinnedFeatures
     target: Target
     weights: NDArray[np.float64] | None
+    weights_follow_label: bool
     n_trees: int
     mtry: int
     min_node_size: int
-    importance: str = "permutation"
+    importance: str
 
     def importances(
         self, sources: NDArray[np.int32], rng: np.random.Generator, runner: Runner
@@ -141,10 +141,6 @@ class ForestModel:
         return jobs, tasks
 
     def _weights(self, sources: NDArray[np.int32]) -> NDArray[np.float64] | None:
-        """Weights that belong to the classes follow the label; others stay with their row."""
         if self.weights is None:
             return None
-        classes = self.target.values.astype(np.intp)
-        if self.target.n_classes and is_constant_within(self.weights, classes):
-            return self.weights[sources]
-        return self.weights[None]
+        return self.weights[sources] if self.weights_follow_label else self.weights[None]

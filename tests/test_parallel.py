@@ -1,0 +1,123 @@
+"""The result does not depend on who does the work, or on what else is going on."""
+
+import _thread
+import os
+import signal
+import threading
+import time
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from distributed import Client, LocalCluster
+from joblib import parallel_config
+from numpy.testing import assert_array_equal
+from sklearn.base import clone
+
+from sklearn_permsel import (
+    CVPermutationImportance,
+    IterativePermutationSelector,
+    PermutationSelector,
+    _parallel,
+)
+from sklearn_permsel.datasets import make_correlated_groups
+
+X, Y, _ = make_correlated_groups(300, 200, random_state=0)
+SELECTORS = [
+    PermutationSelector(n_estimators=40, random_state=0),
+    PermutationSelector(n_estimators=10, importance="permutation", min_node_size=1, random_state=0),
+    CVPermutationImportance(random_state=0),
+    IterativePermutationSelector(n_estimators=40, random_state=0),
+]
+
+
+def results(selector, n_jobs):
+    return (
+        clone(selector).set_params(n_jobs=n_jobs).fit(X, Y).summary().sort_index().to_numpy(float)
+    )
+
+
+@pytest.mark.parametrize("selector", SELECTORS, ids=repr)
+def test_any_n_jobs_and_backend_give_the_same_bits(selector):
+    expected = results(selector, 1)
+    for backend, n_jobs in [("threading", 2), ("threading", 5), ("loky", 2)]:
+        with parallel_config(backend=backend):
+            assert_array_equal(results(selector, n_jobs), expected)
+
+
+def test_concurrent_fits_do_not_disturb_each_other():
+    with ThreadPoolExecutor(4) as pool:
+        together = list(pool.map(results, SELECTORS, [2] * 4))
+    for selector, found in zip(SELECTORS, together, strict=True):
+        assert_array_equal(found, results(selector, 1))
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_ctrl_c_stops_a_long_fit_and_a_refit_works(n_jobs):
+    expected = results(SELECTORS[0], 1)
+    selector = clone(SELECTORS[0]).set_params(n_estimators=20_000, n_jobs=n_jobs)
+    threading.Timer(0.5, _thread.interrupt_main).start()
+    start = time.perf_counter()
+    with pytest.raises(KeyboardInterrupt):
+        selector.fit(X, Y)
+    assert time.perf_counter() - start < 2.5
+    selector.set_params(n_estimators=40).fit(X, Y)
+    assert_array_equal(selector.summary().sort_index().to_numpy(float), expected)
+
+
+def test_memory_does_not_grow_with_the_number_of_trees():
+    def peak(n_estimators):
+        tracemalloc.start()
+        CVPermutationImportance(n_estimators=n_estimators).fit(X, Y)
+        size = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return size
+
+    peak(1)
+    assert peak(3000) < 1.2 * peak(300)
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    options = {
+        "n_workers": 2,
+        "threads_per_worker": 1,
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+    }
+    with LocalCluster(**options) as local, Client(local) as client:
+        yield client
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_dask_gives_the_same_bits_and_sends_x_once(cluster, monkeypatch):
+    selector = PermutationSelector(n_estimators=150, random_state=0)
+    expected, sent = results(selector, 1), []
+
+    def count_and_pickle(parcel):
+        sent.append(1)
+        return _parallel._Parcel, (parcel.contents,)
+
+    monkeypatch.setattr(_parallel._Parcel, "__reduce__", count_and_pickle, raising=False)
+    with parallel_config(backend="dask"):
+        assert_array_equal(results(selector, -1), expected)
+    assert len(sent) == 1
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("n_killed", [1, 2])
+def test_killing_dask_workers_changes_nothing(cluster, monkeypatch, n_killed):
+    selector = PermutationSelector(n_estimators=150, random_state=0)
+    expected, run = results(selector, 1), _parallel.Runner.map
+    cluster.wait_for_workers(2)
+    workers = list(cluster.run(os.getpid).values())
+
+    def run_and_kill(*args, **kwargs):
+        for number, result in enumerate(run(*args, **kwargs)):
+            for worker in workers[:n_killed] if number == 1 else []:
+                os.kill(worker, signal.SIGKILL)
+            yield result
+
+    monkeypatch.setattr(_parallel.Runner, "map", run_and_kill)
+    with parallel_config(backend="dask"):
+        assert_array_equal(results(selector, -1), expected)
