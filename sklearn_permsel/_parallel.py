@@ -1,6 +1,7 @@
 """Running tasks through joblib, in order, behind one progress bar."""
 
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
@@ -8,6 +9,8 @@ from joblib import Parallel, delayed
 from tqdm.auto import tqdm
 
 Result = TypeVar("Result")
+
+_MAX_LOSSES = 3
 
 
 @dataclass
@@ -51,12 +54,21 @@ class Runner:
     ) -> Iterator[Result]:
         """Yield `function(shared, task)` for each task."""
         self._expect(len(tasks))
-        parcel = _Parcel(shared)
-        parallel = Parallel(self._n_jobs, prefer=prefer, return_as="generator")
-        for result in parallel(delayed(_open_and_run)(function, parcel, task) for task in tasks):
-            if self._bar is not None:
-                self._bar.update()
-            yield result
+        n_done, n_losses = 0, 0
+        while n_done < len(tasks):
+            parcel = _Parcel(shared)
+            calls = (delayed(_open_and_run)(function, parcel, task) for task in tasks[n_done:])
+            try:
+                for result in Parallel(self._n_jobs, prefer=prefer, return_as="generator")(calls):
+                    n_done += 1
+                    if self._bar is not None:
+                        self._bar.update()
+                    yield result
+            except CancelledError:
+                # Dask reruns a dead worker's tasks, but cannot replace a parcel that only it held.
+                n_losses += 1
+                if n_losses > _MAX_LOSSES:
+                    raise
 
     def _expect(self, n_tasks: int) -> None:
         if self._bar is not None:

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from sklearn_permsel._forest import job as measures
+from sklearn_permsel._forest import tasks
 from sklearn_permsel._forest.block import grow_block
 from sklearn_permsel._forest.features import NO_ROW_ORDER, make_columns, sort_rows
 from sklearn_permsel._forest.job import NO_LANES, HeldOut, Job, Routing, Settings, make_lottery
@@ -276,9 +277,9 @@ def test_out_of_bag_predictions_match_a_plain_descent(response):
     assert_allclose(tree.totals[: expected.size], expected.ravel(), atol=1e-12)
 
 
-def test_a_task_that_overflows_its_records_loses_none():
-    settings = Settings(2, 1, measures.ROW_RISES)
-    case = make_case(0, ROUTES["pairs"], "numbers", settings, 3000, 9, 1, n_test=2000)
-    cells, amounts = run_task([case.job], Task(0, slice(0, 1), np.array([3], np.uint64)))
-    assert len(cells) > 4 * 3000, "this case must need a second, larger buffer"
-    assert_array_equal(np.bincount(cells, amounts, minlength=10**4), grow_one_tree(case, 3)[2])
+def test_a_task_that_overflows_its_records_loses_none(monkeypatch):
+    case = make_case(0, ROUTES["pairs"], "numbers", Settings(4, 1))
+    task = Task(0, slice(0, 3), np.arange(2, dtype=np.uint64))
+    expected = run_task([case.job], task)
+    monkeypatch.setattr(tasks, "_likely_records", lambda _: 1)
+    assert_array_equal(run_task([case.job], task), expected)

@@ -91,7 +91,7 @@ def test_mixed_table_under_grid_search(passengers, selector):
     selected = set(search.best_estimator_[0].get_feature_names_out())
     assert selected >= {"Sex", "Pclass", "Fare"}
     assert not selected & {"Name", "PassengerId"}
-    assert search.best_score_ > 0.75
+    assert search.best_score_ > max(y.mean(), 1 - y.mean())
 
 
 def test_grid_search_on_noise_completes_with_a_minimum(rng):

@@ -42,11 +42,7 @@ def plan_tasks(job: int, shape: Shape, seeds: NDArray[np.uint64], uses_lanes: bo
 def run_task(jobs: list[Job], task: Task) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
     """Grow the task's trees; return cells of the job's flat table, and what to add to them."""
     job = _read_only(_narrow(jobs[task.job], task.forests))
-    capacity = len(task.seeds) * job.codes.size
-    if job.settings.measure == ROW_RISES:
-        capacity *= 4 * job.settings.n_repeats
-    elif job.settings.measure == PREDICTIONS:
-        capacity *= job.encoding.n_outputs + 1
+    capacity = len(task.seeds) * _likely_records(job)
     while True:
         records = Records(np.empty(capacity, np.int64), np.empty(capacity), np.zeros(1, np.int64))
         grow_block(job, _read_only(task.seeds), allocate(job), records)
@@ -55,6 +51,12 @@ def run_task(jobs: list[Job], task: Task) -> tuple[NDArray[np.int64], NDArray[np
             first_cell = task.forests.start * job.columns.n_features
             return records.cells[:count] + first_cell, records.amounts[:count].copy()
         capacity = count
+
+
+def _likely_records(job: Job) -> int:
+    """Guess generously for one tree of each forest: memory that is never written costs nothing."""
+    per_row = {ROW_RISES: 8 * job.settings.n_repeats, PREDICTIONS: job.encoding.n_outputs + 1}
+    return job.codes.size * per_row.get(job.settings.measure, 1)
 
 
 def _narrow(job: Job, forests: slice) -> Job:
