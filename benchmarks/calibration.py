@@ -25,6 +25,8 @@ from . import cases
 
 # The iterative selector was tuned on seeds below 100, drawn another way.
 FIRST_SEED = 1000
+# So that a selector does not replay the random numbers that made its data.
+SELECTOR_SEED_OFFSET = 10**6
 RATES = {None: "feature", "fdr_bh": "fdr", "fdr_by": "fdr", "holm": "family", "max_t": "family"}
 METHODS = {
     **{f"perm {name or 'default'}": PermutationSelector(correction=name) for name in RATES},
@@ -51,8 +53,8 @@ SIMULATED = {
 REAL = {
     "colon, y shuffled": (cases.shuffled_response, "colon", 200),
     "riboflavin, y shuffled": (cases.shuffled_response, "riboflavin", 200),
-    "colon + nulls": (cases.known_nulls, "colon", 100),
-    "riboflavin + nulls": (cases.known_nulls, "riboflavin", 100),
+    "colon + nulls": (cases.known_nulls, "colon", 60),
+    "riboflavin + nulls": (cases.known_nulls, "riboflavin", 60),
 }
 
 
@@ -75,8 +77,11 @@ def run_data_set(case, make_data, seed, methods=METHODS):
     with tempfile.TemporaryDirectory() as cache, warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*beat every null value")
         for method, selector in methods.items():
-            # Offset, so that the selector does not replay the numbers that made the data.
-            fitted = clone(selector).set_params(memory=cache, random_state=seed + 10**6).fit(X, y)
+            fitted = (
+                clone(selector)
+                .set_params(memory=cache, random_state=seed + SELECTOR_SEED_OFFSET)
+                .fit(X, y)
+            )
             scores = score(fitted.get_support(), is_true, is_null)
             rate = RATES[getattr(selector, "correction", "fdr_bh")]
             records.append(

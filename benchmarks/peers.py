@@ -43,7 +43,9 @@ def _forest_seconds(time_trees, n_trees):
 def _numeric(X, y, selector):
     """Return X as floats with categories coded, the categories' positions, and y."""
     table = pd.DataFrame(X.toarray() if sparse.issparse(X) else X).copy()
-    categories = [i for i, dtype in enumerate(table.dtypes) if not pd.api.types.is_numeric_dtype(dtype)]
+    categories = [
+        i for i, dtype in enumerate(table.dtypes) if not pd.api.types.is_numeric_dtype(dtype)
+    ]
     for position in categories:
         codes = pd.factorize(table.iloc[:, position])[0]
         table.isetitem(position, np.where(codes < 0, np.nan, codes))
@@ -59,7 +61,9 @@ def ranger(selector, X, y, weights):
     if not shutil.which("Rscript"):
         return None
     values, categories, y = _numeric(X, y, selector)
-    importance = getattr(selector, "importance", "permutation").replace("auto", "impurity_corrected")
+    importance = getattr(selector, "importance", "permutation").replace(
+        "auto", "impurity_corrected"
+    )
     job = {
         "rows": len(y),
         "features": values.shape[1],
@@ -77,7 +81,9 @@ def ranger(selector, X, y, weights):
             np.asarray(array, float).tofile(Path(folder, name))
         Path(folder, "job.R").write_text(f"list({', '.join(f'{k}={v}' for k, v in job.items())})\n")
         command = ["Rscript", Path(__file__).with_name("ranger.R"), folder]
-        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as r:
+        with subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+        ) as r:
 
             def time_trees(count):
                 print(count, file=r.stdin, flush=True)

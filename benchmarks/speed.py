@@ -34,7 +34,11 @@ def _rounded(number):
 
 
 def print_row(name, ours, ranger=None, others=()):
-    cells = [name, _rounded(ours), *([_rounded(ranger), f"{ranger / ours:.1f}"] if ranger else [""] * 2)]
+    cells = [
+        name,
+        _rounded(ours),
+        *([_rounded(ranger), f"{ranger / ours:.1f}"] if ranger else [""] * 2),
+    ]
     if others:
         seconds, peer = min(others)
         cells += [f"{_rounded(seconds)} ({peer})", f"{seconds / ours:.1f}"]
@@ -60,7 +64,9 @@ def compare(name, workload, threads):
 def time_transform(threads):
     X, y = as_frame()
     selector = PermutationSelector(n_estimators=50, n_jobs=threads, random_state=0)
-    print_row("transform, omics", our_seconds(selector.fit(X.to_numpy(), y).transform, X.to_numpy()))
+    print_row(
+        "transform, omics", our_seconds(selector.fit(X.to_numpy(), y).transform, X.to_numpy())
+    )
     selector.set_output(transform="pandas").fit(X, y)
     print_row("transform, omics, data frame", our_seconds(selector.transform, X))
 
@@ -70,7 +76,9 @@ def time_grid_search(threads):
         selector = PermutationSelector(memory=cache, n_jobs=threads, random_state=0)
         grid = {"permutationselector__alpha": [0.01, 0.02, 0.05]}
         search = GridSearchCV(make_pipeline(selector, Ridge()), grid, cv=5)
-        print_row("GridSearchCV, omics, 3 alphas x 5 folds", timed(search.fit, *STANDARD["omics"]()))
+        print_row(
+            "GridSearchCV, omics, 3 alphas x 5 folds", timed(search.fit, *STANDARD["omics"]())
+        )
 
 
 def main():

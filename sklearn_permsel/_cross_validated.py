@@ -27,6 +27,9 @@ from ._report import Evidence
 from ._single_test import SingleTestSelector
 
 _MIN_NEGATIVES_FOR_JANITZA = 100
+# Under a squared loss, correlated features skew the null that janitza takes to be symmetric:
+# on gene expression it rejected 6 to 8% at a nominal 5%.
+_MAX_CORRELATION_FOR_JANITZA = 0.005
 
 
 class CVPermutationImportance(SingleTestSelector):
@@ -51,7 +54,8 @@ class CVPermutationImportance(SingleTestSelector):
     test : {"auto", "janitza", "paired"}, default="auto"
         "janitza" mirrors the negative importances to make a null, and needs many irrelevant
         features. "paired" is a t-test on the rise in each held-out row or group. "auto" is
-        "janitza" if there is no correction and at least 100 importances are negative.
+        "janitza" if there is no correction, at least 100 importances are negative, and either
+        the task is "classification" or the features are nearly uncorrelated.
     correction : {"fdr_bh", "fdr_by", "holm"}, default=None
         The first two control the false discovery rate, the last the chance of any false pick.
     mtry : int, float or {"auto", "sqrt", "log2"}, default="auto"
@@ -186,19 +190,27 @@ class CVPermutationImportance(SingleTestSelector):
         self.fold_importances_ = summary.fold_importances
         self.feature_importances_ = summary.fold_importances.mean(axis=1)
         scores = t_scores(summary)
+        self.test_ = self._choose_test(data)
         self._test(scores, summary.n_units, ~data.features.is_constant())
         details = {"standard_error": summary.standard_errors}
         return Evidence(
             self.feature_importances_, details, scores, self.pvalues_, self.adjusted_pvalues_
         )
 
+    def _choose_test(self, data: Data) -> str:
+        if self.test != "auto":
+            return self.test
+        n_negative = (self.feature_importances_ < 0).sum()
+        if self.correction is not None or n_negative < _MIN_NEGATIVES_FOR_JANITZA:
+            return "paired"
+        if self.task_ == "classification":
+            return "janitza"
+        is_skewed = data.features.excess_correlation() > _MAX_CORRELATION_FOR_JANITZA
+        return "paired" if is_skewed else "janitza"
+
     def _test(
         self, scores: NDArray[np.float64], n_units: int, is_tested: NDArray[np.bool_]
     ) -> None:
-        self.test_ = self.test
-        if self.test == "auto":
-            has_null = (self.feature_importances_ < 0).sum() >= _MIN_NEGATIVES_FOR_JANITZA
-            self.test_ = "janitza" if has_null and self.correction is None else "paired"
         if self.test_ == "janitza":
             found = janitza_test(self.feature_importances_[is_tested])
         else:

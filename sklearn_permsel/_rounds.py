@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._inference.corrections import adjust
-from ._inference.permutation import null_deviations, pooled_test, standard_scores
+from ._inference.permutation import null_deviations, pooled_test, standard_scores, strata_of
 from ._inference.pvalues import is_at_most
 from ._inference.shuffles import is_constant_within
 from ._input.target import Target
@@ -34,16 +34,17 @@ class Plan(NamedTuple):
     n_permutations: Any
     mtry: Any
 
-    def permutations(self, share: float, n_found: int) -> int:
-        """Choose enough shuffles for a lone feature to pass, with a factor of two to spare."""
+    def permutations(self, share: float, n_found: int, pool_share: float) -> int:
+        """Choose enough shuffles for a lone feature to pass, from a pool of that share."""
         if self.n_permutations != "auto":
             return int(self.n_permutations)
-        needed = max(_MIN_PERMUTATIONS, 2 / (share * self.alpha * (n_found + 1)))
+        margin = np.clip(1.25 / pool_share, 2, 5)
+        needed = max(_MIN_PERMUTATIONS, margin / (share * self.alpha * (n_found + 1)))
         return 16 * math.ceil((needed + 1) / 16) - 1  # The engine grows 16 forests at a time.
 
     def most_permutations(self) -> int:
         """Return the number of shuffles in the largest possible round."""
-        return self.permutations(_LATER_SHARE, 1)
+        return self.permutations(_LATER_SHARE, 1, 0.25)
 
     def candidates(self, n_features: int, n_remaining: int) -> int:
         """Resolve `mtry` for the features that remain. A count is capped at their number."""
@@ -128,7 +129,8 @@ class _Search:
         mtry = self.plan.candidates(len(self.shares), len(tested))
         forest = replace(self.forest, features=self.forest.features.take(tested), mtry=mtry)
         model: Any = _SummedForests([replace(forest, target=response) for response in responses])
-        count = self.plan.permutations(share, findings.n_found)
+        _, pool_sizes = np.unique(strata_of(self.shares[tested]), return_counts=True)
+        count = self.plan.permutations(share, findings.n_found, pool_sizes.min() / len(tested))
         y = self.forest.target.values
         real, null = real_and_shuffled(model, y, self.groups, count, self.rng, self.runner)
 
@@ -156,7 +158,6 @@ class _Search:
 
     def residuals(self, features: NDArray[np.intp]) -> list[Target]:
         """Return what a forest on these features leaves of y, out of bag: a column a class."""
-        y, n_classes, _ = self.forest.target
         forest = replace(
             self.forest,
             features=self.forest.features.take(features),
@@ -164,17 +165,35 @@ class _Search:
             mtry=resolve_mtry(1 / 3, len(features)),
             min_node_size=max(5, self.forest.min_node_size // 2),
         )
-        outputs = y[:, None] == np.arange(n_classes) if n_classes > 2 else y[:, None]
-        predicted = forest.out_of_bag_predictions(self.rng, self.runner)
-        residuals = outputs - np.where(np.isnan(predicted), outputs.mean(axis=0), predicted)
-        return [Target(self._like_y(column), 0, "regression") for column in residuals.T]
+        outputs, predicted = self._outputs(), forest.out_of_bag_predictions(self.rng, self.runner)
+        return self._responses(
+            outputs - np.where(np.isnan(predicted), outputs.mean(axis=0), predicted)
+        )
 
-    def _like_y(self, residuals: NDArray[np.float64]) -> NDArray[np.float64]:
-        """If y is shuffled between whole groups, give each group one residual too."""
-        groups = self.groups
-        if groups is None or not is_constant_within(self.forest.target.values, groups):
-            return residuals
-        return (np.bincount(groups, residuals) / np.bincount(groups))[groups]
+    def first_responses(self) -> list[Target]:
+        """Return y itself, unless shuffles within groups make its group means irrelevant."""
+        if self.groups is None or self._moves_between_groups():
+            return [self.forest.target]
+        return self._responses(self._outputs())
+
+    def _outputs(self) -> NDArray[np.float64]:
+        y, n_classes, _ = self.forest.target
+        return (y[:, None] == np.arange(n_classes) if n_classes > 2 else y[:, None]).astype(float)
+
+    def _moves_between_groups(self) -> bool:
+        return self.groups is not None and is_constant_within(
+            self.forest.target.values, self.groups
+        )
+
+    def _responses(self, outputs: NDArray[np.float64]) -> list[Target]:
+        """Keep the part that shuffles move: the groups' means, or else the rest."""
+        columns, groups = list(outputs.T), self.groups
+        if groups is not None:
+            means = np.array(
+                [(np.bincount(groups, c) / np.bincount(groups))[groups] for c in columns]
+            )
+            columns = list(means if self._moves_between_groups() else outputs.T - means)
+        return [Target(column, 0, "regression") for column in columns]
 
 
 def _is_progress(n_new: int, n_old: int) -> bool:
@@ -190,7 +209,7 @@ def run_rounds(
 ) -> Findings:
     """Search until the residuals of all that was found lead to nothing more."""
     search = _Search(forest, groups, plan, rng, runner)
-    findings, responses = search.findings, [forest.target]
+    findings, responses = search.findings, search.first_responses()
     is_removed = np.zeros(len(findings.rounds), np.bool_)
     while True:
         has_paid = search.exhaust(responses)

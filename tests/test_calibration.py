@@ -137,6 +137,16 @@ def test_cross_validated_tests_on_noise(n_features, test, cv):
     assert selector.test_ == test
 
 
+@pytest.mark.parametrize(
+    ("shared", "classes", "test"),
+    [(0, False, "janitza"), (1, False, "paired"), (1, True, "janitza")],
+)
+def test_auto_avoids_janitza_for_numbers_on_correlated_features(rng, shared, classes, test):
+    X = rng.normal(size=(60, 1000)) + shared * rng.normal(size=(60, 1))
+    y = np.arange(60) % 2 if classes else rng.normal(size=60)
+    assert CVPermutationImportance(random_state=0).fit(X, y).test_ == test
+
+
 @pytest.mark.parametrize("correction", ["fdr_bh", "fdr_by", "holm", "max_t"])
 def test_corrections_find_the_strong_group(correction):
     X, y, relevant = make_correlated_groups(random_state=0)

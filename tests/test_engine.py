@@ -102,7 +102,7 @@ def grow_one_tree(case, seed):
     return (
         nodes,
         rows,
-        np.bincount(*(part[: records.count[0]] for part in records[:2]), minlength=10**4),
+        np.bincount(*(part[: records.length[0]] for part in records[:2]), minlength=10**4),
     )
 
 

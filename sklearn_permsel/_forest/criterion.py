@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .jit import inlined
+from .jit import inlined, signed
 from .response import Encoding
-from .simd import Vector, as_bits, as_floats, leading_zeros, where
+from .simd import Vector, as_bits, as_floats, as_written, leading_zeros, where
 from .workspace import Node, Tree
 
 # Gains closer than this are ties, and the earlier candidate keeps a tie. Candidates come in
@@ -100,8 +100,9 @@ def _bound_node(
     if encoding.n_outputs == 1:
         lowest, highest = highest, lowest
         for place in range(node.start, node.stop):
-            code = np.int64(tree.codes[tree.rows[place]])
+            code = signed(tree.codes[tree.rows[place]])
             lowest, highest = min(lowest, code), max(highest, code)
+            as_written()
     widest, ceiling = 0, 0.0
     for output in range(encoding.n_outputs):
         below, above = totals[output] - draws * lowest, draws * highest - totals[output]

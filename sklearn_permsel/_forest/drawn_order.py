@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .features import RowOrder
-from .jit import inlined
+from .jit import inlined, signed
 from .simd import prefetch, trailing_zeros
 from .workspace import LANE_BATCH, DrawnOrder
 
@@ -31,8 +31,8 @@ def _key(order: RowOrder, drawn: NDArray[np.uint32], way: int) -> int:
 
 @inlined
 def _span(order: RowOrder, column: int) -> tuple[int, NDArray[np.int64]]:
-    is_shadow = np.int64(column >= len(order.spans))
-    return is_shadow, order.spans[np.uint64(column - is_shadow * len(order.spans))]  # type: ignore[return-value]
+    is_shadow = signed(column >= len(order.spans))
+    return is_shadow, order.spans[np.uint64(column - is_shadow * len(order.spans))]
 
 
 @inlined

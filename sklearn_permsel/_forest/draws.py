@@ -3,7 +3,7 @@
 import numpy as np
 
 from .features import Columns
-from .jit import inlined, kernel
+from .jit import inlined, kernel, signed
 from .job import Lottery
 from .workspace import Bag, Candidates
 
@@ -34,7 +34,7 @@ def draw_bag(lottery: Lottery, line: int, seed: np.uint64, bag: Bag) -> int:
     for row in range(len(bag.draws)):
         bag.draws[row] = 0
     for draw in range(len(guide)):
-        point = np.int64(random_bits(stream, draw) >> np.uint64(16)) * 2.0**-48
+        point = signed(random_bits(stream, draw) >> np.uint64(16)) * 2.0**-48
         ticket = guide[np.uint32(point * len(guide))]
         while cumulative[ticket] <= point:
             ticket = np.uint32(ticket + 1)

@@ -39,6 +39,18 @@ class BinnedFeatures(NamedTuple):
             shares.append(counts.max(axis=1) / bins.shape[1])
         return np.concatenate(shares)
 
+    def excess_correlation(self) -> float:
+        """Return the mean squared rank correlation of two features, beyond that of noise."""
+        rows = np.arange(self.bins.shape[1])[:: 1 + self.bins.shape[1] // 300]
+        # The squares of the features' correlations add up to those of this small matrix.
+        gram, count = np.zeros((len(rows), len(rows))), 0
+        for chunk in feature_chunks(len(self.bins), len(rows)):
+            centred = self.bins[chunk, rows] - self.bins[chunk, rows].mean(axis=1, keepdims=True)
+            norms = np.linalg.norm(centred, axis=1)
+            scaled = centred[norms > 0] / norms[norms > 0, None]
+            gram, count = gram + scaled.T @ scaled, count + len(scaled)
+        return float(((gram**2).sum() - count) / max(1, count * (count - 1)) - 1 / (len(rows) - 1))
+
 
 class Columns(NamedTuple):
     """What a node draws its candidates from: the features, then their shadows, if any."""

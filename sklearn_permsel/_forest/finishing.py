@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from .criterion import draws_in, total_outputs
 from .draws import VOTE_STREAM, random_below, random_bits
 from .features import MAX_BINS, MISSING_BIN
-from .jit import inlined
+from .jit import inlined, signed
 from .job import HeldOut
 from .response import Encoding
 from .workspace import Node, Tree
@@ -23,12 +23,12 @@ def place_threshold(
     right = tree.nodes[node.left + 1]
     lowest_right, has_missing = MISSING_BIN, False
     for place in range(right.start, right.stop):
-        bin_index = np.int64(bins[tree.rows[place]])
+        bin_index = signed(bins[tree.rows[place]])
         lowest_right, has_missing = (
             min(lowest_right, bin_index),
             has_missing | (bin_index == MISSING_BIN),
         )
-    cut = np.int64(node.cut) - node.wrap
+    cut = signed(node.cut) - node.wrap
     if lowest_right == MISSING_BIN:
         cut = MAX_BINS - 1
     elif cut >= 0:

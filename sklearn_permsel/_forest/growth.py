@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from .criterion import NO_GAIN, Best, centre, draws_in
 from .drawn_order import reset_drawn_order
 from .draws import draw_more, start_draw
-from .jit import glue, inlined
+from .jit import glue, inlined, signed
 from .job import Job
 from .search_histogram import search_histograms
 from .search_lanes import clear_lanes, search_lanes
@@ -49,7 +49,7 @@ def grow_together(job: Job, seed: np.uint64, work: Workspace) -> None:
         )
         for lane in range(n_lanes):
             slot = lanes.slots[lane]
-            best = Best(lanes.gains[lane] * lanes.units[lane], np.int64(lanes.choices[lane]))
+            best = Best(lanes.gains[lane] * lanes.units[lane], signed(lanes.choices[lane]))
             _settle(job, tree_in(work.trees, slot), lanes.cursors[slot], turn, best, work)
 
 
@@ -76,9 +76,9 @@ def _fill_lanes(job: Job, rows: NDArray[np.uint32], work: Workspace) -> int:
 
 @inlined
 def _next_large_node(tree: Tree, first: int, min_rows: int) -> int:
-    for index in range(np.int64(first), tree.n_nodes[0]):
+    for index in range(signed(first), tree.n_nodes[0]):
         node = tree.nodes[np.uint64(index)]
-        if node.is_open & (np.int64(node.stop - node.start) >= min_rows):
+        if node.is_open & (signed(node.stop - node.start) >= min_rows):
             return index
     return tree.n_nodes[0]
 
@@ -108,7 +108,7 @@ def grow_alone(job: Job, seed: np.uint64, tree: Tree, work: Workspace) -> None:
 @glue
 def _settle(job: Job, tree: Tree, at: int, turn: int, best: Best, work: Workspace) -> None:
     """Let the categories challenge the best cut on a number, and split."""
-    candidates, index = work.candidates, np.int64(at)
+    candidates, index = work.candidates, signed(at)
     if candidates.progress[0].n_categories:
         ways = candidates.categories[: candidates.progress[0].n_categories]
         best = _search_histograms(job, tree, index, ways, best, work)

@@ -9,11 +9,15 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+import numpy as np
 from numba import njit
 
 from .._sources import source_digest
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+# The cast to int64. `int` would leave an unsigned value unsigned.
+signed: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 
 # Kernels never allocate, so reference counting (atomic, and paid per array and call) is off.
 _OPTIONS = {"_nrt": False, "error_model": "numpy"}

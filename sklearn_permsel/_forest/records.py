@@ -8,8 +8,8 @@ from .workspace import Records
 
 @inlined
 def record(records: Records, cell: int, amount: float) -> None:
-    """Append one amount, if there is room. The count tells the caller how much was needed."""
-    place = records.count[0]
+    """Append one amount, if there is room. The length tells the caller how much was needed."""
+    place = records.length[0]
     if place < len(records.cells):
         records.cells[np.uint64(place)], records.amounts[np.uint64(place)] = cell, amount
-    records.count[0] = place + 1
+    records.length[0] = place + 1

@@ -3,16 +3,15 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from .draws import SHUFFLE_STREAM, random_below, random_bits
+from .draws import SHUFFLE_STREAM, random_bits
 from .finishing import place_threshold, set_leaf_values
 from .jit import glue, inlined, kernel
 from .job import PREDICTIONS, ROW_RISES, Job
 from .records import record
 from .response import Encoding
-from .tree import goes_left, partition
+from .shuffling import link_nodes_by_feature, shuffle_feature
+from .tree import partition
 from .workspace import LEAF, Records, ScoringScratch, Tree
-
-_NO_DONOR, _DIVERTED = -1, -2
 
 
 @kernel
@@ -106,87 +105,32 @@ def _shuffle_features(
     records: Records,
 ) -> None:
     """Shuffle each feature that the tree uses, and record the rise in loss."""
-    for index in range(tree.n_nodes[0] - 1, -1, -1):
-        feature = tree.nodes[index].column
-        if feature != LEAF:
-            scratch.next_node[index], scratch.first_node[feature] = (
-                scratch.first_node[feature],
-                index,
-            )
-    n_repeats, shuffles = job.settings.n_repeats, random_bits(seed, SHUFFLE_STREAM)
+    link_nodes_by_feature(tree, scratch)
+    shuffles, donors = random_bits(seed, SHUFFLE_STREAM), scratch.donors[:n_rows]
     for index in range(tree.n_nodes[0]):
         feature = tree.nodes[index].column
         if feature == LEAF or scratch.first_node[feature] != index:
             continue
         scratch.first_node[feature] = -1
         total = 0.0
-        for repeat in range(n_repeats):
+        for repeat in range(job.settings.n_repeats):
             stream = random_bits(random_bits(shuffles, index), repeat)
-            n_moved = _divert_rows(
-                job.columns.bins, tree, index, stream, scratch.donors[:n_rows], scratch
-            )
-            for place in range(n_moved):
-                row, values = scratch.moved[place, 0], scratch.leaf_values[scratch.moved[place, 1]]
-                rise = (
-                    _loss(tree.codes[row], values, job.encoding) - scratch.losses[row]
-                ) / n_repeats
-                total += rise
-                if job.settings.measure == ROW_RISES and rise != 0:
-                    record(records, feature * len(tree.codes) + row, rise)
+            n_moved = shuffle_feature(job.columns.bins, tree, index, stream, donors, scratch)
+            total += _record_rises(job, feature, tree, n_moved, scratch, records)
         if job.settings.measure != ROW_RISES and total != 0:
             record(records, forest * job.columns.n_features + feature, total / n_rows)
 
 
-@kernel
-def _divert_rows(
-    bins: NDArray[np.uint8],
-    tree: Tree,
-    first_node: int,
-    stream: np.uint64,
-    donors: NDArray[np.uint32],
-    scratch: ScoringScratch,
-) -> int:
-    """Shuffle one feature; list in `scratch.moved` the rows that land in another leaf.
-
-    A row draws its donor, without replacement, only when it first meets the feature, and
-    leaves its old path only where the donor's value goes the other way.
-    """
-    feature, index, n_takers, n_moved = tree.nodes[first_node].column, first_node, 0, 0
-    own = bins[feature]
-    while index >= 0:
-        node, levels = tree.nodes[index], tree.levels[index]
-        for place in range(scratch.spans[index, 0], scratch.spans[index, 1]):
-            row = scratch.rows[place]
-            if scratch.borrowed[row] == _NO_DONOR:
-                at = np.uint64(n_takers)
-                pick = at + random_below(stream, n_takers, len(donors) - n_takers)
-                donors[at], donors[pick] = donors[pick], donors[at]
-                scratch.borrowed[row], scratch.takers[at] = own[donors[at]], row
-                n_takers += 1
-            borrowed = scratch.borrowed[row]
-            if borrowed == _DIVERTED:
-                continue
-            is_left = goes_left(node, levels, np.uint8(borrowed))
-            if is_left != (place < scratch.spans[node.left, 1]):
-                leaf = _descend(
-                    bins, tree, node.left + 1 - is_left, row, feature, np.uint8(borrowed)
-                )
-                scratch.moved[n_moved, 0], scratch.moved[n_moved, 1] = row, leaf
-                scratch.borrowed[row] = _DIVERTED
-                n_moved += 1
-        index = scratch.next_node[index]
-    for place in range(n_takers):
-        scratch.borrowed[scratch.takers[place]] = _NO_DONOR
-    return n_moved
-
-
-@inlined
-def _descend(
-    bins: NDArray[np.uint8], tree: Tree, index: int, row: int, feature: int, borrowed: int
-) -> int:
-    while tree.nodes[np.uint32(index)].column != LEAF:
-        node = tree.nodes[np.uint32(index)]
-        own = bins[np.uint32(node.column), row]
-        value = borrowed if node.column == feature else own
-        index = node.left + 1 - goes_left(node, tree.levels[np.uint32(index)], value)
-    return index
+@glue
+def _record_rises(
+    job: Job, feature: int, tree: Tree, n_moved: int, scratch: ScoringScratch, records: Records
+) -> float:
+    """Return the moved rows' total rise in loss, and record each one's if the job asks."""
+    total, share = 0.0, 1 / job.settings.n_repeats
+    for place in range(n_moved):
+        row, values = scratch.moved[place, 0], scratch.leaf_values[scratch.moved[place, 1]]
+        rise = share * (_loss(tree.codes[row], values, job.encoding) - scratch.losses[row])
+        total += rise
+        if job.settings.measure == ROW_RISES and rise != 0:
+            record(records, feature * len(tree.codes) + row, rise)
+    return total

@@ -16,6 +16,7 @@ from .simd import (
     WIDE_LANES,
     Vector,
     add_points,
+    as_written,
     lane_bits,
     load,
     load_wide,
@@ -83,14 +84,15 @@ def lanes_worth_a_look(screen: Screen, wide_vector: int, rows: NDArray[np.uint16
     at, steps = (wide_vector * WIDE_LANES,), screen.steps[wide_vector]
     points = load_wide(screen.origins, at)
     farthest = points & 0
-    n_full_legs = len(rows) // LEG
+    n_rows = len(rows) - 1  # The last only closes the list.
+    n_full_legs = n_rows // LEG
     for leg in range(n_full_legs + 1):
         peak, first = points & 0, leg * LEG
         if leg < n_full_legs:  # A constant length lets LLVM unroll the loop.
             for place in range(LEG):
                 points, peak = _walk(points, peak, steps, rows[np.uint64(first + place)])
         else:
-            for place in range(first, len(rows)):
+            for place in range(first, n_rows):
                 points, peak = _walk(points, peak, steps, rows[np.uint64(place)])
         store(screen.peaks, (leg, 0), peak)
         farthest = larger(peak, farthest)
@@ -120,7 +122,9 @@ def note_ties(screen: Screen, vector: int, highest: Vector) -> None:
     reached = load(screen.reached, at)
     has_not_won = load(screen.gains, at) * TIE_MARGIN > highest
     is_tie = (reached > load(screen.limits, at)) & has_not_won
-    store(screen.tied, at, larger(where(is_tie, reached, -1), load(screen.tied, at)))
+    tied = load(screen.tied, at)
+    as_written()
+    store(screen.tied, at, where(is_tie, reached, tied))
     screen.debts[vector] += 1
 
 

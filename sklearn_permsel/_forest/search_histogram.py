@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from .criterion import TIE_MARGIN, Best, bar_to_beat, cut_gain, draws_in, total_outputs
 from .features import MISSING_BIN, Columns
-from .jit import inlined, kernel
+from .jit import inlined, kernel, signed
 from .response import Encoding
 from .workspace import HISTOGRAM_BATCH, Candidates, HistogramScratch, Node, Tree
 
@@ -34,12 +34,18 @@ def search_histograms(
             _clear(scratch.sums[256 * line :], n_bins, encoding)
         _fill(columns, encoding, tree, node, candidates.columns, batch, scratch.sums)
         for line in range(len(batch)):
-            way, sums = np.int64(batch[line]), scratch.sums[256 * line :]
+            way, sums = signed(batch[line]), scratch.sums[256 * line :]
             column = candidates.columns[way >> 1]
             order = scratch.bin_order[1 - (way & 1) :][: columns.n_bins[column]]
             if columns.is_category[column]:
                 order = scratch.level_order[: _order_levels(sums, len(order), encoding, scratch)]
-            gain, cut, left = _scan(sums, order, draws, bar_to_beat(best, way), encoding, scratch)
+            bar = bar_to_beat(best, way)
+            if encoding.n_outputs == 1:  # A constant gets its own lean loop.
+                gain, cut, left = _scan(sums, order, draws, bar, encoding, 1, scratch)
+            else:
+                gain, cut, left = _scan(
+                    sums, order, draws, bar, encoding, encoding.n_outputs, scratch
+                )
             if cut >= 0:
                 best = Best(gain, way * 256 + cut)
                 if columns.is_category[column]:
@@ -119,25 +125,26 @@ def _scan(
     draws: int,
     bar: float,
     encoding: Encoding,
+    n_outputs: int,
     scratch: HistogramScratch,
 ) -> tuple[float, int, int]:
     """Return the gain, place and left draws of the best cut above `bar`; the place may be -1."""
     totals, left = scratch.totals, scratch.left
-    for output in range(encoding.n_outputs):
+    for output in range(n_outputs):
         left[output] = 0
     best, first_left, first_total = (0.0, -1, 0), 0, totals[0]
     for place in range(len(order)):
         # The first output, often the only one, stays in registers.
         first_left += sums[order[place]]
         all_left = first_left
-        for output in range(1, encoding.n_outputs):
+        for output in range(1, n_outputs):
             left[output] += sums[np.uint64(output * _OUTPUT_STRIDE + order[place])]
             all_left += left[output]
         left_draws = draws_in(all_left, encoding)
         squares = _squared_sum(first_left, first_total, left_draws, draws, encoding)
-        for output in range(1, encoding.n_outputs):
+        for output in range(1, n_outputs):
             squares += _squared_sum(left[output], totals[output], left_draws, draws, encoding)
-        if squares > bar * (left_draws * (draws - left_draws)):
+        if squares > bar * (float(left_draws) * (draws - float(left_draws))):
             gain = cut_gain(squares, left_draws, draws)
             best, bar = (gain, place, left_draws), gain * TIE_MARGIN
     return best

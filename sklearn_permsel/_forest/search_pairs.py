@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from .criterion import NO_GAIN, TIE_MARGIN, Best, centre, cut_gain, draws_in, larger, tag
 from .draws import draw_more
 from .features import Columns
-from .jit import inlined, kernel
+from .jit import inlined, kernel, signed
 from .response import Encoding
 from .simd import (
     LANES,
@@ -109,8 +109,8 @@ def _challenge(
     winners = lane_bits(gains > max(best.gain * TIE_MARGIN, NO_GAIN))
     while winners:
         lane = trailing_zeros(winners)
-        cut = 255 - (np.float32(scores[lane]).view(np.int32) & 255)
-        best = Best(np.float64(scores[lane]), np.int64(ways[lane]) * 256 + cut)  # type: ignore[arg-type]
+        cut = 255 - (signed(np.float32(scores[lane]).view(np.int32)) & 255)
+        best = Best(np.float64(scores[lane]), signed(ways[lane]) * 256 + cut)
         winners = lane_bits(gains > best.gain * TIE_MARGIN) & (-2 << lane)
     return best
 

@@ -293,3 +293,18 @@ def _bit_counter(instruction: str) -> Any:
 
 leading_zeros = _bit_counter("ctlz")
 trailing_zeros = _bit_counter("cttz")
+
+
+@intrinsic
+def as_written(_: Any) -> Any:
+    """Keep LLVM from merging memory accesses across this point. It emits no instruction.
+
+    That stops it from vectorising a short loop over scattered rows, and from making a masked
+    write out of a read and a write. Both are slower than the plain code.
+    """
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        builder.asm(ir.FunctionType(ir.VoidType(), []), "", "~{memory}", [], side_effect=True)
+        return context.get_dummy_value()
+
+    return types.none(), lower

@@ -11,6 +11,8 @@ from .job import PREDICTIONS, ROW_RISES, Job
 from .simd import WIDE_LANES
 from .workspace import Records, allocate
 
+CellAmounts = tuple[NDArray[np.int64], NDArray[np.float64]]
+
 # Long enough to hide Python's overhead, short enough to share out evenly.
 _USUAL_CYCLES = 1.2e8
 # A task cannot be interrupted. Beyond this, a tree's forests are split between tasks.
@@ -39,14 +41,14 @@ def plan_tasks(job: int, shape: Shape, seeds: NDArray[np.uint64], uses_lanes: bo
     ]
 
 
-def run_task(jobs: list[Job], task: Task) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+def run_task(jobs: list[Job], task: Task) -> CellAmounts:
     """Grow the task's trees; return cells of the job's flat table, and what to add to them."""
     job = _read_only(_narrow(jobs[task.job], task.forests))
     capacity = len(task.seeds) * _likely_records(job)
     while True:
         records = Records(np.empty(capacity, np.int64), np.empty(capacity), np.zeros(1, np.int64))
         grow_block(job, _read_only(task.seeds), allocate(job), records)
-        count = int(records.count[0])
+        count = int(records.length[0])
         if count <= capacity:
             first_cell = task.forests.start * job.columns.n_features
             return records.cells[:count] + first_cell, records.amounts[:count].copy()

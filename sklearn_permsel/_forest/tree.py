@@ -1,12 +1,15 @@
 """One tree: its root, its splits, and the way of a row through it."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
 from .criterion import Best, draws_in
 from .features import Columns
-from .jit import inlined, kernel
+from .jit import inlined, kernel, signed
 from .response import Encoding
+from .simd import as_written
 from .workspace import LEAF, Bag, Node, Tree
 
 
@@ -31,7 +34,7 @@ def plant(
     """Start a tree on the bag, which has `n_rows` distinct rows."""
     total = 0
     for row in range(len(codes)):
-        value = np.int64(codes[row]) if encoding.n_outputs == 1 else encoding.full_value
+        value = signed(codes[row]) if encoding.n_outputs == 1 else encoding.full_value
         packed = bag.draws[row] * (value << encoding.count_bits | 1)
         tree.codes[row], tree.sums[row] = codes[row], packed
         total += packed
@@ -61,7 +64,7 @@ def _is_pure(tree: Tree, node: Node) -> bool:
 
 
 @inlined
-def goes_left(node: Node, levels: NDArray[np.uint8], bin_index: int) -> bool:
+def goes_left(node: Node, levels: NDArray[np.uint8], bin_index: Any) -> bool:
     """Apply a node's split to one value."""
     if node.is_category:
         return (levels[np.uint64(bin_index >> 3)] >> (bin_index & 7)) & 1 != 0
@@ -104,6 +107,7 @@ def _total(tree: Tree, rows: NDArray[np.uint32]) -> int:
     total = 0
     for place in range(len(rows)):
         total += tree.sums[rows[place]]
+        as_written()
     return total
 
 
@@ -134,5 +138,5 @@ def split(
     smaller_total = _total(tree, rows[:n_left] if left_is_smaller else rows[n_left:])
     left_total = smaller_total if left_is_smaller else node.total - smaller_total
     middle = node.start + n_left
-    _add_node(tree, np.int64(node.start), middle, left_total, encoding, min_size)
-    _add_node(tree, middle, np.int64(node.stop), node.total - left_total, encoding, min_size)
+    _add_node(tree, signed(node.start), middle, left_total, encoding, min_size)
+    _add_node(tree, middle, signed(node.stop), node.total - left_total, encoding, min_size)

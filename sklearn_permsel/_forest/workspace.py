@@ -150,7 +150,7 @@ class Records(NamedTuple):
 
     cells: NDArray[np.int64]
     amounts: NDArray[np.float64]
-    count: NDArray[np.int64]  # One element. Beyond the capacity, it only counts.
+    length: NDArray[np.int64]  # One element. Beyond the capacity, it only counts.
 
 
 class Workspace(NamedTuple):
@@ -178,7 +178,7 @@ def allocate(job: Job) -> Workspace:
     n_lanes = -(-n_lane_slots // WIDE_LANES) * WIDE_LANES
     return Workspace(
         _allocate_trees(max(n_lane_slots, 1), n_nodes, n_rows),
-        Bag(*np.zeros((2, n_rows), np.uint32), np.zeros(n_rows, np.uint8)),
+        Bag(np.zeros(n_rows, np.uint32), np.zeros(n_rows, np.uint32), np.zeros(n_rows, np.uint8)),
         np.empty(n_rows, np.uint32),
         Candidates(
             np.arange(n_columns, dtype=np.uint32),
@@ -189,7 +189,8 @@ def allocate(job: Job) -> Workspace:
         ),
         HistogramScratch(
             np.zeros(n_outputs * HISTOGRAM_BATCH * 256, np.int64),
-            *np.zeros((2, n_outputs), np.int64),
+            np.zeros(n_outputs, np.int64),
+            np.zeros(n_outputs, np.int64),
             np.roll(np.arange(256, dtype=np.uint8), 1),
             np.empty(256, np.uint8),
             np.empty(256),
@@ -204,9 +205,11 @@ def allocate(job: Job) -> Workspace:
         Screen(
             _aligned(n_lanes // WIDE_LANES, n_rows * WIDE_LANES),
             _aligned(job.order.holders.shape[1] // LEG + 1, WIDE_LANES),
-            *np.zeros((2, n_lanes), np.int32),
+            np.zeros(n_lanes, np.int32),
+            np.zeros(n_lanes, np.int32),
             np.zeros(n_lanes, np.float32),
-            *np.zeros((2, n_lanes), np.int32),
+            np.zeros(n_lanes, np.int32),
+            np.zeros(n_lanes, np.int32),
             np.zeros(n_lanes // LANES, np.int64),
         ),
         _allocate_scoring(job, n_nodes),
@@ -254,7 +257,8 @@ def _allocate_drawn_order(job: Job) -> DrawnOrder:
     n_lines = max(n_lines, LANE_BATCH)
     return DrawnOrder(
         np.empty((n_lines, n_rows + 1), np.uint16),
-        *np.empty((2, n_lines), np.int32),
+        np.empty(n_lines, np.int32),
+        np.empty(n_lines, np.int32),
         np.empty((2, n_rows), np.uint8),
         np.empty(LANE_BATCH, np.uint32),
     )

@@ -35,7 +35,7 @@ def pooled_test(real: Floats, null: Floats, commonest_share: Floats) -> PValues:
     """
     pvalues = PValues(np.empty(len(real)), np.empty(len(real), np.bool_))
     scores, highest_null = np.empty(len(real)), -np.inf
-    strata = np.digitize(commonest_share, _STRATUM_EDGES)
+    strata = strata_of(commonest_share)
     for stratum in np.unique(strata):
         members = strata == stratum
         scores[members] = standard_scores(real[members], null[members])
@@ -44,6 +44,11 @@ def pooled_test(real: Floats, null: Floats, commonest_share: Floats) -> PValues:
         highest_null = max(highest_null, pool.max())
     pvalues.values[tie_threshold(scores) > highest_null] = 1 / (null.size + 1)
     return pvalues
+
+
+def strata_of(commonest_share: Floats) -> NDArray[np.intp]:
+    """Number the sets of features that are pooled."""
+    return np.digitize(commonest_share, _STRATUM_EDGES)
 
 
 def standard_scores(real: Floats, null: Floats) -> Floats:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-import narwhals.stable.v2 as nw
+import narwhals as nw
 import numpy as np
 from joblib import Parallel, delayed
 from numpy.typing import NDArray

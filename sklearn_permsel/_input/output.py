@@ -2,7 +2,7 @@
 
 from typing import Any
 
-import narwhals.stable.v2 as nw
+import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse

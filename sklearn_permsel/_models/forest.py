@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import groupby
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,13 +21,14 @@ from .._forest.job import (
     make_lottery,
 )
 from .._forest.response import EncodedResponse, encode_response
-from .._forest.tasks import Task, plan_tasks, run_task
+from .._forest.tasks import CellAmounts, Task, plan_tasks, run_task
 from .._inference.held_out import Fold, Rises
 from .._input.target import Target
 from .._parallel import Runner
 
 IMPORTANCES = ("impurity", "impurity_corrected", "permutation")
 _OUT_OF_BAG = np.empty(0, np.intp)
+_MAX_MERGED_CELLS = 2**23
 
 
 @dataclass(frozen=True)
@@ -73,12 +75,22 @@ class ForestModel:
         """Fit each fold; yield its test rows' rises in loss when a feature is shuffled."""
         factor = self._encode().scale ** 2 / self.n_trees
         jobs, tasks = self._plan(self._unshuffled(), folds, ROW_RISES, n_repeats, rng)
-        results = runner.map(run_task, jobs, tasks, prefer="threads")
-        for task, (cells, amounts) in zip(tasks, results, strict=True):
-            features = cells // len(self.target.values)
-            yield Rises(
-                task.job, features, cells - features * len(self.target.values), amounts * factor
-            )
+        results = zip(tasks, runner.map(run_task, jobs, tasks, prefer="threads"), strict=True)
+        for fold, answers in groupby(results, key=lambda answer: answer[0].job):
+            for cells, amounts in self._merged(records for _, records in answers):
+                features, rows = np.divmod(cells, len(self.target.values))
+                yield Rises(fold, features, rows, amounts * factor)
+
+    def _merged(self, records: Iterator[CellAmounts]) -> Iterator[CellAmounts]:
+        """With few features, the trees hit the same cells again and again: add those up first."""
+        bins = self.features.bins
+        if len(bins) > self.n_trees or bins.size > _MAX_MERGED_CELLS:
+            yield from records
+            return
+        totals = np.zeros(bins.size)
+        for cells, amounts in records:
+            np.add.at(totals, cells, amounts)
+        yield np.flatnonzero(totals), totals[totals != 0]
 
     def _unshuffled(self) -> NDArray[np.int32]:
         return np.arange(len(self.target.values), dtype=np.int32)[None]

@@ -1,0 +1,113 @@
+"""Measure start-up, threads, CPU targets and memory, each in a fresh process (Linux).
+
+python -m benchmarks.system [--only NAME ...]
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+
+import numpy as np
+
+_PRELUDE = """
+import json, resource, time
+start = time.perf_counter()
+import sklearn
+imported = time.perf_counter()
+import numpy as np
+from sklearn_permsel import *
+from sklearn_permsel.datasets import make_correlated_groups
+small = make_correlated_groups(20, 6, 1)[:2]
+PermutationSelector(n_estimators=5).fit(*small)
+ready = time.perf_counter() - imported
+def peak(): return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3
+def fit(selector, X, y):
+    start = time.perf_counter()
+    selector.set_params(random_state=0).fit(X, y)
+    return time.perf_counter() - start
+"""
+_OMICS = """
+selector = PermutationSelector(n_jobs={threads})
+seconds = fit(selector, *make_correlated_groups(100, 5000, random_state=0)[:2])
+result = seconds, peak(), float(selector.null_importances_.sum()), selector.pvalues_.tolist()
+"""
+_SHAPE = """
+X, y, _ = make_correlated_groups({rows}, {features}, random_state=0)
+before = peak()
+result = fit(PermutationSelector(n_estimators=10), X, y), peak() - before
+"""
+_GENOTYPES = """
+rng, X = np.random.default_rng(0), np.empty((2000, 200_000), np.int8)
+before, frequencies = peak(), rng.uniform(0.05, 0.5, X.shape[1])
+for row in X:
+    row[:] = (rng.random((2, len(row))) < frequencies).sum(axis=0)
+result = fit({selector}, X, np.arange(2000) % 2), peak() - before, X.nbytes / 1e6
+"""
+_AVX2 = "+avx2,+avx,+fma,+bmi,+bmi2,+lzcnt,+popcnt,+sse4.2,+sse4.1,+ssse3,+sse3,+sse2,+64bit"
+
+
+def run(code, **variables):
+    """Return the `result` that the code sets."""
+    command = [sys.executable, "-c", f"{_PRELUDE}{code}\nprint(json.dumps(result))"]
+    return json.loads(subprocess.check_output(command, env=os.environ | variables))
+
+
+def start_up():
+    with tempfile.TemporaryDirectory() as cache:
+        first, *later = (run("result = ready", NUMBA_CACHE_DIR=cache) for _ in range(4))
+    print(f"Import and a tiny fit, beyond `import sklearn`: {first:.1f} s the first time, ", end="")
+    print(f"then {np.median(later):.2f} s")
+
+
+def threads():
+    counts = sorted({1, 2, os.cpu_count()})
+    runs = [min(run(_OMICS.format(threads=count)) for _ in range(3)) for count in counts]
+    for count, (seconds, peak, *_) in zip(counts, runs, strict=True):
+        print(
+            f"omics, {count} thread(s): {seconds:.2f} s, {runs[0][0] / seconds:.2f}x, {peak:.0f} MB"
+        )
+
+
+def cpu_targets():
+    native = run(_OMICS.format(threads=1))
+    for name, features in [("haswell", _AVX2), ("generic", "")]:
+        with tempfile.TemporaryDirectory() as cache:
+            target = {"NUMBA_CPU_NAME": name, "NUMBA_CPU_FEATURES": features}
+            other = run(_OMICS.format(threads=1), NUMBA_CACHE_DIR=cache, **target)
+        print(f"{name}: {other[0] / native[0]:.2f}x time, same bits: {other[2:] == native[2:]}")
+
+
+def growth():
+    for rows, features in [
+        (200, 1000),
+        (2000, 1000),
+        (20_000, 1000),
+        (200, 10_000),
+        (200, 100_000),
+    ]:
+        seconds, memory = run(_SHAPE.format(rows=rows, features=features))
+        print(f"{rows:,} x {features:,}, 10 trees: {seconds:.2f} s, {memory:.0f} more MB")
+
+
+def genotypes():
+    for selector in [
+        "PermutationSelector(n_estimators=1)",
+        "CVPermutationImportance(n_estimators=20)",
+    ]:
+        seconds, memory, size = run(_GENOTYPES.format(selector=selector))
+        print(f"genotypes, {selector}: {seconds:.0f} s, {memory / size:.2f}x X, with X")
+
+
+def main():
+    parts = {part.__name__: part for part in (start_up, threads, cpu_targets, growth, genotypes)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=parts)
+    for name in parser.parse_args().only or parts:
+        parts[name]()
+
+
+if __name__ == "__main__":
+    main()
