@@ -34,7 +34,7 @@ def run_data_set(seed):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--sets", type=int, default=24)
+    parser.add_argument("--sets", type=int, default=12)
     parser.add_argument("--jobs", type=int, default=-1)
     options = parser.parse_args()
     seeds = range(FIRST_SEED, FIRST_SEED + options.sets)

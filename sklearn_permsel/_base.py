@@ -99,7 +99,7 @@ class BaseSelector(TableSelector):
         n_responses = self._check_parameters()
         X = check_table(X, min_rows=2)
         samples = read_samples(X, y, case_weight, groups, self._requested_task(case_weight))
-        check_memory_suffices(X.shape[0], X.shape[1], n_responses, samples.target.n_classes)
+        check_memory_suffices(X, n_responses, samples.target.n_classes)
         validate_data(self, X, y, skip_check_array=True)
         self._labels = column_labels(X) if is_frame(X) else None
         self.task_ = samples.target.task

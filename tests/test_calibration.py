@@ -197,6 +197,23 @@ def test_constant_features_get_no_importance_and_p_of_one(kind):
     assert not kind(n_estimators=5).fit(X[:, 4:], y).get_support().any()
 
 
+@pytest.mark.parametrize(
+    "selector",
+    [
+        PermutationSelector(null_distribution="normal"),
+        PermutationSelector(correction="fdr_bh"),
+        PermutationSelector(correction="max_t"),
+        IterativePermutationSelector(),
+    ],
+    ids=repr,
+)
+def test_shuffles_that_change_nothing_give_no_evidence(rng, selector):
+    """With two rows, all forests agree up to rounding."""
+    for seed in range(10):
+        selector.set_params(n_estimators=30, random_state=seed).fit(rng.normal(size=(2, 3)), [0, 1])
+        assert not selector.get_support().any()
+
+
 @pytest.mark.parametrize("task", ["classification", "probability"])
 def test_a_class_missing_from_training_is_always_predicted_wrongly(task):
     """So its rows add nothing, and the other rows' rise is only diluted."""

@@ -156,6 +156,7 @@ def test_a_job_too_large_for_memory_is_refused_with_the_estimate(no_work):
         (np.arange(120) % 2 == 0, "classification"),
         (list("abc") * 40, "classification"),
         (pd.Series([10, 20, 50] * 40, dtype="category"), "classification"),
+        (pd.Categorical([10, 20, 50] * 40), "classification"),
         (pd.Series([10, 20, 50] * 40, dtype=object), "regression"),
         (np.arange(120) % 25, "regression"),
         (np.arange(120) % 5 + 2, "regression"),

@@ -110,15 +110,31 @@ def test_columns_that_count_as_numbers(column, library):
 
 
 @pytest.mark.parametrize("library", [lambda X: X, pa.Table.from_pandas])
-def test_ordered_categories_count_as_numbers(library):
+@pytest.mark.parametrize(
+    "levels", [["low", "mid", "high", "top"], [30, 10, 40, 20], [0.5, 2.0, 1.0, 3.0]]
+)
+def test_ordered_categories_count_as_numbers(library, levels):
     ranks = COUNTS[:, 0] // 25
-    ordered = pd.Categorical.from_codes(ranks, ["low", "mid", "high", "top"], ordered=True)
+    ordered = pd.Categorical.from_codes(ranks, levels, ordered=True)
     expected = importances(np.column_stack([ranks, COUNTS[:, 1]]))
     assert_array_equal(
         importances(library(pd.DataFrame({"a": ordered, "b": COUNTS[:, 1]}))), expected
     )
-    enum = pl.Series(list(ordered), dtype=pl.Enum(list(ordered.categories)))
+    enum = pl.Series(list(map(str, ordered)), dtype=pl.Enum(list(map(str, levels))))
     assert_array_equal(importances(pl.DataFrame({"a": enum, "b": COUNTS[:, 1]})), expected)
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        pd.cut(GAPPY, np.arange(-1, 100)),
+        GAPPY.astype("Int64").astype(pd.CategoricalDtype(range(100), True)),
+        DATES.dt.to_period("D"),
+    ],
+    ids=["intervals", "ordered integers", "periods"],
+)
+def test_pandas_own_ordered_types(column):
+    assert_array_equal(importances(column.to_frame()), importances(GAPPY.to_frame()))
 
 
 def test_text_is_the_same_in_every_library_and_under_any_names(passengers):

@@ -21,8 +21,9 @@ def empirical_test(real: Floats, null: Floats) -> PValues:
 def normal_test(real: Floats, null: Floats) -> PValues:
     """Take the tail of a normal fitted to each feature's shuffles, unless they are all equal."""
     pvalues = empirical_test(real, null)
-    varies = np.ptp(null, axis=1) > 0
-    scores = (real - null.mean(axis=1))[varies] / null.std(axis=1, ddof=1)[varies]
+    deviations = null_deviations(null)
+    varies = deviations > 0
+    scores = (real - null.mean(axis=1))[varies] / deviations[varies]
     pvalues.values[varies], pvalues.at_limit[varies] = ndtr(-scores), False
     return pvalues
 
@@ -58,14 +59,17 @@ def standard_scores(real: Floats, null: Floats) -> Floats:
 
 
 def null_deviations(null: Floats) -> Floats:
-    """Return each feature's standard deviation, or 0 for a single shuffle."""
-    return np.asarray(null.std(axis=1, ddof=min(1, null.shape[1] - 1)))
+    """Return each feature's standard deviation, or 0 if it has none."""
+    deviations = null.std(axis=1, ddof=min(1, null.shape[1] - 1))
+    # Equal values differ from their mean by rounding, which must not pass for a spread.
+    return np.where(deviations > 1e-9 * np.abs(null[:, 0]), deviations, 0)
 
 
 def _floor(deviations: Floats) -> float:
     """Features that are almost never used have a deviation near 0, and would swamp the tail."""
     positive = deviations[deviations > 0]
-    return float(np.median(positive)) if len(positive) else 1.0
+    # Without any spread, the shuffles say nothing: every score is then 0.
+    return float(np.median(positive)) if len(positive) else np.inf
 
 
 def _leave_one_out_scores(null: Floats) -> Floats:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 _NUMBER_TYPES = (Real, Decimal, np.bool_)
 _DATE_TYPES = (datetime.date, np.datetime64)
 _DURATION_TYPES = (datetime.timedelta, np.timedelta64)
+WIDER_THAN_NUMPY = (nw.Int128, nw.UInt128, nw.Decimal)
 
 
 class Column(NamedTuple):
@@ -25,31 +26,43 @@ def read_series(series: nw.Series[Any], name: str) -> Column:
     """Read a column of a data frame. `name` says what it is in error messages."""
     dtype = series.dtype
     if dtype.is_numeric() or dtype == nw.Boolean:
-        return read_array(_plain_numbers(series), name)
+        return read_array(plain_numbers(series), name)
     if dtype in (nw.Datetime, nw.Date, nw.Duration):
         return read_array(series.to_numpy(), name)
-    cells = [
-        None if is_null else cell
-        for cell, is_null in zip(series.to_list(), series.is_null().to_list(), strict=True)
-    ]
     if dtype not in (nw.Categorical, nw.Enum):
-        return _read_cells(cells, name)
-    if not nw.is_ordered_categorical(series):
-        return _as_categories(cells)
-    ranks = {level: rank for rank, level in enumerate(series.cat.get_categories().to_list())}
-    return Column(np.array([ranks.get(cell, np.nan) for cell in cells], dtype=float))
+        return _read_cells(cells_of(series), name)
+    if nw.is_ordered_categorical(series):
+        return Column(_ranks(series))
+    return _as_categories(cells_of(series))
 
 
-def _plain_numbers(series: nw.Series[Any]) -> NDArray[Any]:
-    values = series.to_numpy()
-    return series.cast(nw.Float64).to_numpy() if values.dtype == object else values
+def plain_numbers(series: nw.Series[Any]) -> NDArray[Any]:
+    """Convert numbers or booleans, using floats for those that NumPy has no type for."""
+    if series.dtype in WIDER_THAN_NUMPY or (values := series.to_numpy()).dtype == object:
+        return series.cast(nw.Float64).to_numpy()
+    return values
+
+
+def cells_of(series: nw.Series[Any]) -> list[Any]:
+    """List the values, with None for missing ones."""
+    pairs = zip(series.to_list(), series.is_null().to_list(), strict=True)
+    return [None if is_null else cell for cell, is_null in pairs]
+
+
+def _ranks(series: nw.Series[Any]) -> NDArray[np.float64]:
+    native = series.to_native()
+    # narwhals gives pandas' levels as text, which would not match numbers or intervals.
+    is_pandas = hasattr(getattr(native, "dtype", None), "ordered")
+    levels = native.dtype.categories if is_pandas else series.cat.get_categories().to_list()
+    ranks = {level: float(rank) for rank, level in enumerate(levels)} | {None: np.nan}
+    return np.array([ranks[cell] for cell in cells_of(series)])
 
 
 def read_array(values: NDArray[Any], name: str) -> Column:
     """Read a one-dimensional array."""
     if values.dtype.kind in "biufmM":
         return Column(values.astype(float) if values.dtype.kind in "biu" else as_floats(values))
-    return _read_cells([None if _is_missing(cell) else cell for cell in values.tolist()], name)
+    return _read_cells(values.tolist(), name)
 
 
 def as_floats(values: NDArray[Any]) -> NDArray[np.floating]:
@@ -70,7 +83,8 @@ def _is_missing(cell: Any) -> bool:
 
 
 def _read_cells(cells: list[Any], name: str) -> Column:
-    cells = [None if _is_missing(cell) else cell for cell in cells]
+    # A pandas Period counts as its start.
+    cells = [None if _is_missing(cell) else getattr(cell, "start_time", cell) for cell in cells]
     examples = {type(cell): cell for cell in cells if cell is not None}
     for types, convert in _READERS:
         if all(issubclass(kind, types) for kind in examples):

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from .cells import WIDER_THAN_NUMPY, cells_of, plain_numbers
 from .tables import Table, as_frame, is_frame, take_columns
 
 
@@ -27,7 +28,7 @@ def select_columns(X: Table, columns: NDArray[np.intp], container: str) -> Table
 def to_array(X: Table) -> NDArray[Any]:
     """Convert a frame to numbers if all its columns are, else to objects."""
     frame = as_frame(X)
-    if all(dtype.is_numeric() for dtype in frame.schema.values()):
+    if all(dtype.is_numeric() and dtype not in WIDER_THAN_NUMPY for dtype in frame.schema.values()):
         values = frame.to_numpy()
         if values.dtype != object:
             return np.array(values)
@@ -35,12 +36,9 @@ def to_array(X: Table) -> NDArray[Any]:
 
 
 def _to_values(series: nw.Series[Any]) -> NDArray[Any]:
-    values = series.to_numpy()
     if series.dtype.is_numeric() or series.dtype == nw.Boolean:
-        return series.cast(nw.Float64).to_numpy() if values.dtype == object else values
-    cells = np.fromiter(series.to_list(), dtype=object, count=len(series))
-    cells[series.is_null().to_numpy()] = np.nan
-    return cells
+        return plain_numbers(series)
+    return np.fromiter((np.nan if cell is None else cell for cell in cells_of(series)), object)
 
 
 def restore_columns(selected: Table, support: NDArray[np.bool_]) -> Table:

@@ -37,6 +37,8 @@ def check_table(X: Any, min_rows: int) -> Table:
             np.broadcast_to(0, X.shape), ensure_min_samples=min_rows, ensure_all_finite=False
         )
         return X
+    if hasattr(X, "collect"):
+        raise TypeError("X is a lazy table. Pass X.collect().")
     if isinstance(X, np.ma.MaskedArray):
         X = np.where(X.mask, np.nan, X.data)
     if isinstance(X, list | tuple) and np.asarray(X).dtype.kind == "U":

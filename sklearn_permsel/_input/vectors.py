@@ -22,6 +22,8 @@ def check_vector(values: Any, name: str, n_rows: int) -> Vector:
         vector: Any = as_frame(values)[:, 0]
     elif is_into_series(values):
         vector = nw.from_native(values, series_only=True)
+    elif hasattr(values, "categories"):  # A bare pandas Categorical.
+        vector = nw.new_series(name, values, backend="pandas")
     else:
         if sparse.issparse(values):
             raise ValueError(f"{name} must be dense, not sparse.")
