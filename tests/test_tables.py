@@ -238,7 +238,7 @@ def test_set_output_keeps_values_and_types(passengers, keeps_all):
 
 
 def test_unselected_columns_do_not_affect_the_array(passengers):
-    X, _ = passengers
+    X = passengers[0].drop(columns="Pclass")
     selector = PermutationSelector(n_estimators=20, max_features_to_select=1).fit(X, X.Fare)
     for table in (X, pl.from_pandas(X)):
         selected = selector.transform(table)

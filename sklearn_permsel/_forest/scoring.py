@@ -80,7 +80,7 @@ def _pass_down(
 def _loss(code: int, values: NDArray[np.float64], encoding: Encoding) -> float:
     """Squared error in the row's own output. For a vote, that is 1 if it is wrong."""
     if encoding.n_outputs == 1:
-        error = code / encoding.full_value - values[0]
+        error = code * (1 / encoding.full_value) - values[0]
     else:
         error = 1 - values[np.uint32(code)]
     return error * error

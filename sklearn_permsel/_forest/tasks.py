@@ -50,8 +50,8 @@ def run_task(jobs: list[Job], task: Task) -> CellAmounts:
         grow_block(job, _read_only(task.seeds), allocate(job), records)
         count = int(records.length[0])
         if count <= capacity:
-            first_cell = task.forests.start * job.columns.n_features
-            return records.cells[:count] + first_cell, records.amounts[:count].copy()
+            records.cells[:count] += task.forests.start * job.columns.n_features
+            return records.cells[:count], records.amounts[:count]
         capacity = count
 
 

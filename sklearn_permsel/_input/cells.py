@@ -5,7 +5,7 @@ from decimal import Decimal
 from numbers import Real
 from typing import Any, NamedTuple
 
-import narwhals as nw
+import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-import narwhals as nw
+import narwhals.stable.v2 as nw
 import numpy as np
 from joblib import Parallel, delayed
 from numpy.typing import NDArray
@@ -85,7 +85,7 @@ def _frame_blocks(
         by_dtype.setdefault(dtype, []).append(position)
     for dtype, positions in by_dtype.items():
         for chunk in feature_chunks(len(positions), len(frame)):
-            part = frame[:, positions[chunk]]
+            part: Any = frame[:, positions[chunk]]
             # Wide tables are read in bulk.
             is_plain = (dtype.is_numeric() or dtype == nw.Boolean) and dtype not in WIDER_THAN_NUMPY
             if is_plain and (values := part.to_numpy()).dtype != object:

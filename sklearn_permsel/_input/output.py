@@ -2,7 +2,7 @@
 
 from typing import Any
 
-import narwhals as nw
+import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
@@ -35,7 +35,7 @@ def to_array(X: Table) -> NDArray[Any]:
     return np.column_stack([_to_values(series) for series in frame.iter_columns()])
 
 
-def _to_values(series: nw.Series[Any]) -> NDArray[Any]:
+def _to_values(series: Any) -> NDArray[Any]:
     if series.dtype.is_numeric() or series.dtype == nw.Boolean:
         return plain_numbers(series)
     return np.fromiter((np.nan if cell is None else cell for cell in cells_of(series)), object)

@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import Any
 
-import narwhals as nw
+import narwhals.stable.v2 as nw
 import numpy as np
 from narwhals.dependencies import is_into_dataframe, is_pandas_like_dataframe
 from numpy.typing import NDArray
