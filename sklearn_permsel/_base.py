@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted, check_memory, validate_data
+from sklearn.utils.validation import check_is_fitted, check_memory
 
 from ._forest.features import BinnedFeatures
 from ._inference.pvalues import is_at_most
@@ -100,7 +100,7 @@ class BaseSelector(TableSelector):
         X = check_table(X, min_rows=2)
         samples = read_samples(X, y, case_weight, groups, self._requested_task(case_weight))
         check_memory_suffices(X, n_responses, samples.target.n_classes)
-        validate_data(self, X, y, skip_check_array=True)
+        self._remember_columns(X)
         self._labels = column_labels(X) if is_frame(X) else None
         self.task_ = samples.target.task
         self._evidence = self._fit(

@@ -12,7 +12,7 @@ from sklearn.utils import assert_all_finite, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ._input.output import restore_columns, select_columns
-from ._input.tables import Table, check_table, is_frame
+from ._input.tables import Table, check_table, column_names, is_frame
 
 
 class TableSelector(SelectorMixin, BaseEstimator):
@@ -46,6 +46,19 @@ class TableSelector(SelectorMixin, BaseEstimator):
     def __sklearn_clone__(self) -> Self:
         return super().__sklearn_clone__().set_output(transform=self._container)
 
+    def _remember_columns(self, X: Table) -> None:
+        validate_data(self, X, skip_check_array=True)
+        # Before 1.9, scikit-learn cannot read the names of every kind of table.
+        if names := column_names(X):
+            self.feature_names_in_ = np.array(names, dtype=object)
+
+    def _check_columns(self, X: Table) -> None:
+        names, fitted_names = column_names(X), list(getattr(self, "feature_names_in_", []))
+        if not names or names != fitted_names:
+            validate_data(self, X, reset=False, skip_check_array=True)
+            if names and fitted_names:
+                raise ValueError("The feature names should match those passed during fit.")
+
     def transform(self, X: Any) -> Table:
         """Reduce X to the selected features.
 
@@ -61,7 +74,7 @@ class TableSelector(SelectorMixin, BaseEstimator):
         """
         columns = self.get_support(indices=True)
         X = check_table(X, min_rows=1)
-        validate_data(self, X, reset=False, skip_check_array=True)
+        self._check_columns(X)
         if not is_frame(X) and not get_tags(self).input_tags.allow_nan:
             assert_all_finite(X, input_name="X")
         if len(columns) == 0:

@@ -247,6 +247,15 @@ def test_unselected_columns_do_not_affect_the_array(passengers):
         assert not np.shares_memory(selected, X.Fare.to_numpy())
 
 
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
+@pytest.mark.parametrize("library", [lambda X: X, pl.from_pandas, pa.Table.from_pandas])
+def test_names_are_kept_and_reordered_columns_are_refused(passengers, keeps_all, library):
+    X, y = passengers
+    assert list(keeps_all.fit(library(X), y).get_feature_names_out()) == list(X)
+    with pytest.raises(ValueError, match="feature names should match"):
+        keeps_all.transform(library(X.iloc[:, ::-1]))
+
+
 def test_text_comes_out_as_objects_with_nan(passengers, keeps_all):
     X, y = passengers
     out = keeps_all.fit_transform(pl.from_pandas(X), y)

@@ -71,6 +71,12 @@ def column_labels(X: Table) -> list[Any]:
     return list(nw.from_native(X, eager_only=True).columns if is_frame(X) else range(X.shape[1]))
 
 
+def column_names(X: Table) -> list[str]:
+    """Return the names that scikit-learn counts as such: a frame's, if they are text."""
+    labels = column_labels(X) if is_frame(X) else []
+    return labels if all(isinstance(label, str) for label in labels) else []
+
+
 def take_rows(X: Table, rows: NDArray[np.intp]) -> Table:
     """Return some rows, in a table of the same kind."""
     if is_pandas_like_dataframe(X):
