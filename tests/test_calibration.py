@@ -109,6 +109,19 @@ def test_a_batch_effect_is_not_selected_within_batches(kind):
     assert ignoring_groups[:, :10].mean() > 0.2, "without groups, this data must mislead"
 
 
+def test_later_rounds_respect_repeated_measures():
+    subjects = np.repeat(np.arange(30), 4)
+
+    def one_true_feature(rng):
+        traits = rng.normal(size=(30, 20))
+        y = traits[:, 0] + rng.normal(0, 0.3, 30)
+        return traits[subjects] + rng.normal(0, 0.05, (120, 20)), y[subjects], {"groups": subjects}
+
+    masks, level = selections(IterativePermutationSelector(n_estimators=30), one_true_feature, 40)
+    assert masks[:, 0].mean() > 0.5, "later rounds run only after a find"
+    assert_rate(masks[:, 1:].sum(axis=1) / np.maximum(1, masks.sum(axis=1)), level)
+
+
 def test_vita_example():
     def example(rng):
         X = rng.normal(size=(100, 10))

@@ -12,12 +12,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from sklearn_permsel._forest import job as measures
 from sklearn_permsel._forest import tasks
+from sklearn_permsel._forest.allocation import allocate
 from sklearn_permsel._forest.block import grow_block
 from sklearn_permsel._forest.features import NO_ROW_ORDER, make_columns, sort_rows
 from sklearn_permsel._forest.job import NO_LANES, HeldOut, Job, Routing, Settings, make_lottery
 from sklearn_permsel._forest.response import encode_response
 from sklearn_permsel._forest.tasks import Task, _read_only, run_task
-from sklearn_permsel._forest.workspace import LEAF, Records, allocate
+from sklearn_permsel._forest.workspace import LEAF, Records
 from sklearn_permsel._input.features import bin_features
 
 ROUTES = {

@@ -97,10 +97,8 @@ def lanes_worth_a_look(screen: Screen, wide_vector: int, rows: NDArray[np.uint16
         store(screen.peaks, (leg, 0), peak)
         farthest = larger(peak, farthest)
     store(screen.reached, at, farthest)
-    return lane_bits(
-        where(farthest == load_wide(screen.tied, at), _ALWAYS, farthest)
-        > load_wide(screen.limits, at)
-    )
+    unless_tied = where(farthest == load_wide(screen.tied, at), -1, farthest)
+    return lane_bits(unless_tied > load_wide(screen.limits, at))
 
 
 @inlined

@@ -5,11 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from .allocation import allocate
 from .block import grow_block
 from .costs import MAX_FORESTS_TOGETHER, Shape, tree_cycles
 from .job import PREDICTIONS, ROW_RISES, Job
 from .simd import WIDE_LANES
-from .workspace import Records, allocate
+from .workspace import Records
 
 CellAmounts = tuple[NDArray[np.int64], NDArray[np.float64]]
 

@@ -20,7 +20,7 @@ _MOSTLY = 0.9
 _FEW_LEVELS = 10
 
 
-def level_counts(column: Column) -> NDArray[np.intp]:
+def _level_counts(column: Column) -> NDArray[np.intp]:
     """Count the rows of each level."""
     return np.bincount(column.values[~np.isnan(column.values)].astype(np.intp))
 
@@ -31,7 +31,7 @@ def _is_common(counts: NDArray[np.intp]) -> NDArray[np.bool_]:
 
 def pool_rare_levels(column: Column) -> NDArray[np.float64]:
     """Renumber the levels, giving one number to all that are too rare to learn from."""
-    counts = level_counts(column)
+    counts = _level_counts(column)
     is_kept = _is_common(counts)
     is_kept[np.argsort(-counts, kind="stable")[MAX_BINS - 1 :]] = False
     numbers = np.append(np.where(is_kept, np.cumsum(is_kept) - 1, is_kept.sum()), np.nan)
@@ -47,7 +47,7 @@ def parse_text(column: Column, name: str) -> Column:
     levels = column.levels
     if not levels or not all(isinstance(level, str) for level in levels):
         return column
-    counts = level_counts(column)
+    counts = _level_counts(column)
     is_varied = counts[_is_common(counts)].sum() < counts.sum() / 2
     if not is_varied and all(level.strip().isdigit() for level in levels):
         return column
