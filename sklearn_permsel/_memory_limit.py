@@ -9,7 +9,7 @@ from scipy import sparse
 def check_memory_suffices(X: Any, n_responses: int, n_outputs: int) -> None:
     """Raise MemoryError if the fit's main arrays are larger than the available memory."""
     n_rows, n_features = map(int, X.shape)
-    cells = 5 * n_rows * n_features  # Bins, bins with their shadows, and row order.
+    cells = 4 * n_rows * n_features  # Bins, their shadows, and row order.
     has_few_values = sparse.issparse(X) or getattr(getattr(X, "dtype", None), "itemsize", 8) == 1
     if not has_few_values:
         cells += 8 * min(n_rows, 255) * n_features  # The value of each bin.

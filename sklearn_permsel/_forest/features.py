@@ -81,13 +81,22 @@ def feature_chunks(n_features: int, n_rows: int) -> list[slice]:
     return [slice(start, start + width) for start in range(0, n_features, width)]
 
 
+def allocate_bins(n_features: int, n_rows: int) -> NDArray[np.uint8]:
+    """Return the first half of an array whose second half is kept for the shadows.
+
+    That half takes no memory unless it is written, and spares `make_columns` a copy.
+    """
+    return np.empty((2 * n_features, n_rows), np.uint8)[:n_features]
+
+
 def make_columns(features: BinnedFeatures, shadow_rows: NDArray[np.intp] | None) -> Columns:
-    """Add a shadow of each feature, whose row i holds the value of `shadow_rows[i]`."""
-    n_features, n_rows = features.bins.shape
-    bins, copies = features.bins, 1
+    """Add a shadow of each feature, whose row i holds the value of `shadow_rows[i]`.
+
+    With shadows, `features.bins` must come from `allocate_bins`.
+    """
+    n_features, bins, copies = len(features.bins), features.bins, 1
     if shadow_rows is not None:
-        bins, copies = np.empty((2 * n_features, n_rows), np.uint8), 2
-        bins[:n_features] = features.bins
+        bins, copies = np.asarray(features.bins.base), 2
         np.take(features.bins, shadow_rows, axis=1, out=bins[n_features:], mode="clip")
     return Columns(
         bins,

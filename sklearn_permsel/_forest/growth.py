@@ -100,7 +100,7 @@ def grow_alone(job: Job, seed: np.uint64, tree: Tree, work: Workspace) -> None:
             else:
                 draw_more(job.columns, job.settings.mtry, candidates)
                 ways = candidates.ways[: candidates.progress[0].n_ways]
-                best = _search_histograms(job, tree, index, ways, Best(NO_GAIN, 0), work)
+                best = _search_histograms(job, tree, index, ways, Best(NO_GAIN, signed(0)), work)
             _settle(job, tree, index, _FIRST_LONE_TURN + index, best, work)
         index += 1
 

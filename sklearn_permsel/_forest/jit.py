@@ -16,7 +16,8 @@ from .._sources import source_digest
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# The cast to int64. `int` would leave an unsigned value unsigned.
+# The cast to int64. `int` would leave an unsigned value unsigned. On a constant argument, it
+# keeps Numba from compiling a second copy of the callee for that very value.
 signed: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 
 # Kernels never allocate, so reference counting (atomic, and paid per array and call) is off.

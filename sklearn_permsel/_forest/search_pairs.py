@@ -53,10 +53,10 @@ def search_pairs(
     if encoding.n_outputs == 1 and len(candidates.columns) > _DRAWN_AT_ONCE:
         ceiling = _best_conceivable(tree.codes, rows, centred, draws, scratch)
 
-    best, first = Best(NO_GAIN, 0), 0
+    best, first = Best(NO_GAIN, signed(0)), 0
     while best.gain * TIE_MARGIN < ceiling:
         if progress.n_ways - first < LANES and progress.n_drawn < len(candidates.columns):
-            draw_more(columns, _DRAWN_AT_ONCE, candidates)
+            draw_more(columns, signed(_DRAWN_AT_ONCE), candidates)
             continue
         ways = candidates.ways[first : min(first + LANES, progress.n_ways)]
         if len(ways) == 0:

@@ -37,7 +37,8 @@ def shuffle_feature(
     scratch: ScoringScratch,
 ) -> int:
     """List in `scratch.moved` the rows that land in another leaf; return their number."""
-    feature, index, n_takers, n_moved = tree.nodes[first_node].column, first_node, 0, 0
+    feature, index = tree.nodes[first_node].column, first_node
+    n_takers = n_moved = signed(0)
     while index >= 0:
         rows = scratch.rows[scratch.spans[index, 0] : scratch.spans[index, 1]]
         if len(rows) and scratch.borrowed[rows[0]] == _NO_DONOR:

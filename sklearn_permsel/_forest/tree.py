@@ -41,7 +41,7 @@ def plant(
     for place in range(n_rows):
         tree.rows[place] = bag.rows[place]
     tree.n_nodes[0] = 0
-    _add_node(tree, 0, n_rows, total, encoding, min_size)
+    _add_node(tree, signed(0), n_rows, total, encoding, min_size)
 
 
 @inlined

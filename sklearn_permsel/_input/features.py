@@ -9,7 +9,7 @@ from joblib import Parallel, delayed
 from numpy.typing import NDArray
 from scipy import sparse
 
-from .._forest.features import BinnedFeatures, feature_chunks
+from .._forest.features import BinnedFeatures, allocate_bins, feature_chunks
 from .binning import BinnedBlock, bin_block
 from .cells import WIDER_THAN_NUMPY, Column, as_floats, read_array, read_series
 from .tables import Table, as_frame, column_labels, is_frame
@@ -25,7 +25,7 @@ class _Block(NamedTuple):
 def bin_features(X: Table, rows: NDArray[np.intp] | slice, n_jobs: int | None) -> BinnedFeatures:
     """Bin the given rows of X."""
     n_features, labels = X.shape[1], column_labels(X)
-    bins = np.empty((n_features, len(np.arange(X.shape[0])[rows])), np.uint8)
+    bins = allocate_bins(n_features, len(np.arange(X.shape[0])[rows]))
     n_bins, value_starts = np.empty(n_features, np.uint8), np.empty(n_features, np.int64)
     has_missing, is_category = np.empty((2, n_features), np.bool_)
     bin_values: list[NDArray[np.float64]] = []
