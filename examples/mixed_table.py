@@ -43,7 +43,7 @@ with tempfile.TemporaryDirectory() as cache:
     selector = PermutationSelector(min_features_to_select=1, memory=cache, random_state=0)
     selector.set_output(transform="pandas")
     pipeline = Pipeline([("select", selector), ("encode", encode), ("model", LogisticRegression())])
-    grid = {"select__alpha": [0.01, 0.05], "model__C": [0.1, 1]}
+    grid = {"select__alpha": [0.01, 0.05], "model__class_weight": [None, "balanced"]}
     search = GridSearchCV(pipeline, grid, cv=3, scoring="roc_auc", n_jobs=2).fit(X, readmitted)
 
 print(f"Best: {search.best_params_}, AUC {search.best_score_:.2f}")
