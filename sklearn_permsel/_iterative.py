@@ -56,7 +56,8 @@ class IterativePermutationSelector(BaseSelector):
     Attributes
     ----------
     feature_importances_ : ndarray of shape (n_features,)
-        The impurity importances for the real y, in the first round.
+        The impurity importances for the real y, in the first round. If shuffles stay within
+        `groups`, that is y minus its group means.
     selection_round_ : ndarray of shape (n_features,)
         The round that found each feature, from 1; 0 if none did.
     round_pvalues_ : ndarray of shape (n_features,)

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
 from joblib import Parallel, delayed
-from tqdm.auto import tqdm
 
 Result = TypeVar("Result")
 
@@ -74,4 +73,7 @@ class Runner:
         if self._bar is not None:
             self._bar.total += n_tasks
         elif self._verbose:
+            # Imported late, because in a notebook without widgets the import itself warns.
+            from tqdm.auto import tqdm
+
             self._bar = tqdm(total=n_tasks, desc=self._title, unit="task")
