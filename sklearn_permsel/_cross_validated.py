@@ -233,8 +233,7 @@ def _cross_validate(
     runner: Runner,
 ) -> HeldOutSummary:
     folds = draw_folds(cv, samples, rng) if isinstance(cv, int) else cv
-    units = np.arange(len(samples.labels)) if samples.groups is None else samples.groups
-    totals = RiseTotals(n_features, folds, units)
+    totals = RiseTotals(n_features, folds, samples.units)
     for rises in model.held_out_rises(folds, n_repeats, rng, runner):
         totals.add(rises)
     return totals.summarise()

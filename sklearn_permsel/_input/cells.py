@@ -25,7 +25,7 @@ class Column(NamedTuple):
 def read_series(series: nw.Series[Any], name: str) -> Column:
     """Read a column of a data frame. `name` says what it is in error messages."""
     dtype = series.dtype
-    if dtype.is_numeric() or dtype == nw.Boolean:
+    if holds_numbers(dtype):
         return read_array(plain_numbers(series), name)
     if dtype in (nw.Datetime, nw.Date, nw.Duration):
         return read_array(series.to_numpy(), name)
@@ -34,6 +34,11 @@ def read_series(series: nw.Series[Any], name: str) -> Column:
     if nw.is_ordered_categorical(series):
         return Column(_ranks(series))
     return _as_categories(cells_of(series))
+
+
+def holds_numbers(dtype: Any) -> bool:
+    """Tell whether a column's type is numeric or boolean."""
+    return dtype.is_numeric() or dtype == nw.Boolean
 
 
 def plain_numbers(series: nw.Series[Any]) -> NDArray[Any]:

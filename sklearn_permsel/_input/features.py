@@ -11,7 +11,7 @@ from scipy import sparse
 
 from .._forest.features import BinnedFeatures, allocate_bins, feature_chunks
 from .binning import BinnedBlock, bin_block
-from .cells import WIDER_THAN_NUMPY, Column, as_floats, read_array, read_series
+from .cells import WIDER_THAN_NUMPY, Column, as_floats, holds_numbers, read_array, read_series
 from .tables import Table, as_frame, column_labels, is_frame
 from .text import parse_text, pool_rare_levels
 
@@ -87,7 +87,7 @@ def _frame_blocks(
         for chunk in feature_chunks(len(positions), len(frame)):
             part: Any = frame[:, positions[chunk]]
             # Wide tables are read in bulk.
-            is_plain = (dtype.is_numeric() or dtype == nw.Boolean) and dtype not in WIDER_THAN_NUMPY
+            is_plain = holds_numbers(dtype) and dtype not in WIDER_THAN_NUMPY
             if is_plain and (values := part.to_numpy()).dtype != object:
                 yield _Block(np.array(positions[chunk]), values[rows].T)
                 continue

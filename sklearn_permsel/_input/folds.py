@@ -14,9 +14,9 @@ from .samples import Samples
 def draw_folds(count: int, samples: Samples, rng: np.random.Generator) -> list[Fold]:
     """Shuffle the rows into folds that keep groups whole and classes in proportion."""
     y, groups = samples.target.values, samples.groups
-    n_units, unit = (len(y), "rows") if groups is None else (int(groups.max()) + 1, "groups")
+    n_units = samples.units.max() + 1
     if count > n_units:
-        raise ValueError(f"cv={count} asks for more folds than the {n_units} {unit}.")
+        raise ValueError(f"cv={count} asks for more folds than the {n_units} {_noun(samples)}.")
     # scikit-learn refuses to stratify if no class can reach every fold.
     stratify = samples.target.n_classes and np.bincount(y.astype(np.intp)).max() >= count
     if groups is None:
@@ -45,6 +45,10 @@ def read_folds(cv: Any, X: Any, samples: Samples) -> list[Fold]:
     return _check_folds(folds, samples)
 
 
+def _noun(samples: Samples) -> str:
+    return "rows" if samples.groups is None else "groups"
+
+
 def _kept_positions(indices: Any, is_kept: NDArray[np.bool_]) -> NDArray[np.intp]:
     try:
         rows = np.arange(len(is_kept))[np.asarray(indices) if len(indices) else []]
@@ -56,11 +60,7 @@ def _kept_positions(indices: Any, is_kept: NDArray[np.bool_]) -> NDArray[np.intp
 def _check_folds(folds: list[Fold], samples: Samples) -> list[Fold]:
     if not folds:
         raise ValueError("cv yields no folds.")
-    units, unit = (
-        (np.arange(len(samples.labels)), "rows")
-        if samples.groups is None
-        else (samples.groups, "groups")
-    )
+    units, unit = samples.units, _noun(samples)
     folds = [(train, np.unique(test)) for train, test in folds]
     for number, (train, test) in enumerate(folds):
         if len(test) < 2 or len(train) < 2:

@@ -2,12 +2,11 @@
 
 from typing import Any
 
-import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from .cells import WIDER_THAN_NUMPY, cells_of, plain_numbers
+from .cells import WIDER_THAN_NUMPY, cells_of, holds_numbers, plain_numbers
 from .tables import Table, as_frame, is_frame, take_columns
 
 
@@ -36,7 +35,7 @@ def to_array(X: Table) -> NDArray[Any]:
 
 
 def _to_values(series: Any) -> NDArray[Any]:
-    if series.dtype.is_numeric() or series.dtype == nw.Boolean:
+    if holds_numbers(series.dtype):
         return plain_numbers(series)
     return np.fromiter((np.nan if cell is None else cell for cell in cells_of(series)), object)
 

@@ -28,6 +28,11 @@ class Samples(NamedTuple):
         """An index of the kept rows that makes no copy when it can."""
         return slice(None) if self.is_kept.all() else np.flatnonzero(self.is_kept)
 
+    @property
+    def units(self) -> NDArray[np.intp]:
+        """For each row, the number of its independent unit: its group, or else itself."""
+        return np.arange(len(self.labels)) if self.groups is None else self.groups
+
     def weights_follow_label(self) -> bool:
         """Tell whether the weights belong to the classes, and so move with them in a shuffle."""
         if self.weights is None or not self.target.n_classes:

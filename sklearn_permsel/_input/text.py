@@ -34,8 +34,12 @@ def pool_rare_levels(column: Column) -> NDArray[np.float64]:
     counts = _level_counts(column)
     is_kept = _is_common(counts)
     is_kept[np.argsort(-counts, kind="stable")[MAX_BINS - 1 :]] = False
-    numbers = np.append(np.where(is_kept, np.cumsum(is_kept) - 1, is_kept.sum()), np.nan)
-    return numbers[np.nan_to_num(column.values, nan=-1).astype(np.intp)]
+    return _replace_levels(column, np.where(is_kept, np.cumsum(is_kept) - 1, is_kept.sum()))
+
+
+def _replace_levels(column: Column, numbers: NDArray[np.number]) -> NDArray[np.float64]:
+    """Give each row the number of its level, and keep missing values missing."""
+    return np.append(numbers, np.nan)[np.nan_to_num(column.values, nan=-1).astype(np.intp)]
 
 
 def parse_text(column: Column, name: str) -> Column:
@@ -60,8 +64,8 @@ def parse_text(column: Column, name: str) -> Column:
             if value is None and level.strip()
         ]
         if not failed:
-            values = np.append(read_array(np.array(parsed, dtype=object), name).values, np.nan)
-            return Column(values[np.nan_to_num(column.values, nan=-1).astype(np.intp)])
+            numbers = read_array(np.array(parsed, dtype=object), name).values
+            return Column(_replace_levels(column, numbers))
         failures.append(failed)
     n_numeric = sum(bool(_LOOKS_NUMERIC.fullmatch(level.strip())) for level in levels)
     if is_varied and len(levels) > _FEW_LEVELS and n_numeric >= _MOSTLY * len(levels):
