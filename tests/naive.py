@@ -3,7 +3,7 @@
 import numpy as np
 
 MISSING = 255
-TIE_MARGIN = 1 + 1e-4
+TIE_MARGIN = 1 + 1e-3
 BAG, CANDIDATES, VOTES, SHUFFLES = range(4)
 
 
@@ -76,6 +76,12 @@ def best_splits(columns, candidates, rows, outputs, draws):
             columns.bins[column, rows], columns.is_category[column], outputs, draws
         )
     ]
+
+
+def goes_left(node, levels, bins):
+    if node["is_category"]:
+        return np.unpackbits(levels, bitorder="little")[bins] == 1
+    return (bins.astype(int) + node["wrap"]) % 256 <= node["cut"]
 
 
 def side_rule(bins, values, is_category, left_rows, right_rows, draws):

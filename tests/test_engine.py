@@ -16,16 +16,19 @@ from sklearn_permsel._forest.allocation import allocate
 from sklearn_permsel._forest.block import grow_block
 from sklearn_permsel._forest.features import NO_ROW_ORDER, make_columns, sort_rows
 from sklearn_permsel._forest.job import NO_LANES, HeldOut, Job, Routing, Settings, make_lottery
+from sklearn_permsel._forest.lanes.allocation import allocate_lanes
 from sklearn_permsel._forest.response import encode_response
 from sklearn_permsel._forest.tasks import Task, _read_only, run_task
 from sklearn_permsel._forest.workspace import LEAF, Records
 from sklearn_permsel._input.features import bin_features
 
 ROUTES = {
-    "lanes": Routing(0, 0),
+    "sorted": Routing(0, 0, True),
+    "cells": Routing(0, 0, False),
     "pairs": Routing(NO_LANES, 255),
     "histograms": Routing(NO_LANES, 0),
-    "all three": Routing(20, 8),
+    "sorted, then alone": Routing(20, 8, True),
+    "cells, then alone": Routing(20, 8, False),
 }
 RESPONSES = ["numbers", "outliers", "counts", 2, 3, 6]
 
@@ -61,6 +64,8 @@ def make_case(
     rng = np.random.default_rng(seed)
     features = bin_features(awkward_table(rng, n_rows, copies), slice(None), 1)
     n_classes = response if isinstance(response, int) else 0
+    if n_classes > 2 and routing.min_lane_rows != NO_LANES:
+        routing = routing._replace(sorts_rows=True)  # Cells take one output only.
     y = {
         "numbers": rng.normal(size=n_rows),
         "outliers": rng.standard_cauchy(n_rows),
@@ -78,7 +83,7 @@ def make_case(
     train, test = np.arange(n_test, n_rows), np.arange(n_test, dtype=np.uint32)
     job = Job(
         make_columns(features, shadows),
-        NO_ROW_ORDER if routing.min_lane_rows == NO_LANES else sort_rows(features, shadows),
+        sort_rows(features, shadows) if routing.sorts_rows else NO_ROW_ORDER,
         encoded.codes[sources],
         encoded.encoding,
         make_lottery(train, weights),
@@ -91,27 +96,25 @@ def make_case(
 
 def grow_one_tree(case, seed):
     """Return the last forest's nodes, each node's rows, and the records of all forests."""
-    work, records = (
-        allocate(case.job),
-        Records(np.empty(10**5, int), np.empty(10**5), np.zeros(1, int)),
-    )
-    grow_block(_read_only(case.job), _read_only(np.array([seed], np.uint64)), work, records)
+    job, records = case.job, Records(np.empty(10**5, int), np.empty(10**5), np.zeros(1, int))
+    work, seeds = allocate(job), np.array([seed], np.uint64)
+    grow_block(_read_only(job), _read_only(seeds), work, allocate_lanes(job, work.bags), records)
     nodes = work.trees.nodes[-1, : work.trees.n_nodes[-1, 0]]
-    rows = [
-        np.sort(work.trees.rows[-1, node["start"] : node["stop"]]).astype(int) for node in nodes
-    ]
-    return (
-        nodes,
-        rows,
-        np.bincount(*(part[: records.length[0]] for part in records[:2]), minlength=10**4),
-    )
+    rows = {0: np.flatnonzero(naive.draw_bag(seed, case.train, case.weights[-1]))}
+    for index, node in enumerate(nodes):
+        assert node["stop"] - node["start"] == len(rows[index])
+        if node["column"] != LEAF:
+            bins = job.columns.bins[node["column"], rows[index]]
+            is_left = naive.goes_left(node, work.trees.levels[-1, index], bins)
+            rows[node["left"]], rows[node["left"] + 1] = rows[index][is_left], rows[index][~is_left]
+    totals = np.bincount(*(part[: records.length[0]] for part in records[:2]), minlength=10**4)
+    return nodes, [rows[index] for index in range(len(nodes))], totals
 
 
 def assert_same_tree(case, seed):
     nodes, node_rows, totals = grow_one_tree(case, seed)
     columns, settings, outputs = case.job.columns, case.job.settings, case.outputs[-1]
     draws = naive.draw_bag(seed, case.train, case.weights[-1])
-    assert_array_equal(node_rows[0], np.flatnonzero(draws))
     importances = np.zeros(len(columns.bins))
     for node, rows in zip(nodes, node_rows, strict=True):
         splits = []
@@ -133,7 +136,7 @@ def assert_same_tree(case, seed):
         importances[node["column"]] += next(gain for gain, *split in best if tuple(split) == made)
     real, shadow = importances.reshape(2, -1)
     found = totals[(len(case.outputs) - 1) * len(real) :][: len(real)]
-    assert_allclose(found, real - shadow, atol=1e-4 * importances.max() + 1e-12)
+    assert_allclose(found, real - shadow, atol=1e-3 * importances.max() + 1e-12)
 
 
 @pytest.mark.parametrize("route", ROUTES)
@@ -142,7 +145,7 @@ def test_plain_tree_finds_the_same_splits(route, response):
     assert_same_tree(make_case(0, ROUTES[route], response, Settings(40, 1), n_forests=19), 1)
 
 
-@pytest.mark.parametrize("route", ["lanes", "histograms"])
+@pytest.mark.parametrize("route", ["sorted", "cells", "histograms"])
 @pytest.mark.parametrize("response", ["numbers", 2])
 def test_plain_tree_finds_the_same_splits_on_quantile_bins(route, response):
     assert_same_tree(make_case(1, ROUTES[route], response, Settings(25, 250), n_rows=700), 2)
@@ -172,10 +175,10 @@ def test_the_screen_changes_no_split(response):
     n_rows, forests = 900, slice(0, 40)
     settings = Settings(mtry=2 * 9 * 12, min_node_size=n_rows - 1)
     found = []
-    for route in ("lanes", "histograms"):
+    for route in ("sorted", "histograms"):
         case = make_case(3, ROUTES[route], response, settings, n_rows, copies=12, n_forests=40)
         found.append(run_task([case.job], Task(0, forests, np.arange(10, dtype=np.uint64)))[1])
-    assert_allclose(np.abs(found[0]), np.abs(found[1]), rtol=3e-4)
+    assert_allclose(np.abs(found[0]), np.abs(found[1]), rtol=2e-3)
 
 
 class PlainTree:

@@ -4,40 +4,65 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .draws import draw_bag
-from .growth import grow_alone, grow_together
-from .jit import entry_point, inlined
+from .growth import grow_alone
+from .jit import entry_point, glue, inlined
 from .job import IMPURITY, Job
+from .lanes.growth import grow_together, take_bags
+from .lanes.workspace import LaneWorkspace
 from .records import record
 from .scoring import score_tree
-from .tree import plant, tree_in
+from .tree import plant, tree_in, weigh
 from .workspace import LEAF, Records, Tree, Workspace
 
 
 @entry_point
-def grow_block(job: Job, seeds: NDArray[np.uint64], work: Workspace, records: Records) -> None:
+def grow_block(
+    job: Job, seeds: NDArray[np.uint64], work: Workspace, shared: LaneWorkspace, records: Records
+) -> None:
     """Grow one tree of every forest from each seed."""
-    n_slots, n_rows = len(work.trees.nodes), 0
+    n_slots = len(work.trees.nodes)
     for seed in seeds:
-        for row in range(len(work.bag.in_any_tree)):
-            work.bag.in_any_tree[row] = 0
         for first in range(0, len(job.codes), n_slots):
+            for line in range(first, min(first + n_slots, len(job.lottery.guide))):
+                draw_bag(job.lottery, line, seed, work.bags[line - first])
+            is_started = len(shared.lanes.slots) > 0 and take_bags(shared)
+            if is_started:
+                grow_together(job, seed, work, shared)
             for slot in range(n_slots):
-                forest = first + slot
-                if forest < len(job.lottery.guide):
-                    n_rows = draw_bag(job.lottery, forest, seed, work.bag)
-                tree, codes = tree_in(work.trees, slot), job.codes[forest]
-                plant(tree, codes, job.encoding, work.bag, n_rows, job.settings.min_node_size)
-            if len(job.order.spans):
-                grow_together(job, seed, work)
-            for slot in range(n_slots):
-                tree = tree_in(work.trees, slot)
-                grow_alone(job, seed, tree, work)
-                if job.settings.measure == IMPURITY:
-                    _credit_splits(job, first + slot, tree, records)
-                else:
-                    score_tree(
-                        job, first + slot, seed, tree, work.spare_rows, work.scoring, records
-                    )
+                _finish(job, first + slot, seed, slot, is_started, work, records)
+
+
+@glue
+def _finish(
+    job: Job,
+    forest: int,
+    seed: np.uint64,
+    slot: int,
+    is_started: bool,
+    work: Workspace,
+    records: Records,
+) -> None:
+    """Grow what the lanes have left of one tree, and report on it."""
+    tree, is_scored = tree_in(work.trees, slot), job.settings.measure != IMPURITY
+    if is_scored or not is_started or _has_open_node(tree):
+        codes, draws = job.codes[forest], work.bags[min(slot, len(work.bags) - 1)]
+        for row in range(len(codes)):
+            weigh(tree, row, codes[row], draws[row], job.encoding)
+        if not is_started:
+            plant(tree, job.encoding, job.settings.min_node_size)
+        grow_alone(job, seed, tree, work)
+    if is_scored:
+        score_tree(job, forest, seed, tree, work.spare_rows, work.scoring, records)
+    else:
+        _credit_splits(job, forest, tree, records)
+
+
+@inlined
+def _has_open_node(tree: Tree) -> bool:
+    is_open = False
+    for index in range(tree.n_nodes[0]):
+        is_open |= tree.nodes[index].is_open
+    return is_open
 
 
 @inlined

@@ -9,15 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .job import NO_LANES, Routing
-from .screen import MAX_LANE_DRAWS
+from .lanes.workspace import LEG, MAX_CELL_ROWS, MAX_SORTED_ROWS
 from .search_pairs import MAX_PAIR_DRAWS
-from .simd import LANES, WIDE_LANES
+from .simd import LANES
 
 _DRAWN_SHARE = 1 - np.exp(-1)
 _CACHE_BYTES = 400_000
 _NODE_CYCLES = 700
 _ROW_CYCLES = 6
-MAX_FORESTS_TOGETHER = 256
+_MAX_FORESTS, _MAX_SEATS = 256, 2**22
 
 
 @dataclass(frozen=True)
@@ -37,16 +37,28 @@ class Shape:
         """The number of distinct rows in a tree."""
         return float(self.n_rows * _DRAWN_SHARE)
 
+    @property
+    def n_places(self) -> float:
+        """The number of rows in any of the trees that grow together."""
+        return self.bag_rows if self.shares_bags else self.n_rows
+
+    @property
+    def most_together(self) -> int:
+        """How many forests may share lanes. Their workspace grows with the rows."""
+        return min(self.n_forests, _MAX_FORESTS, _MAX_SEATS // self.n_rows)
+
 
 def choose_routing(shape: Shape) -> Routing:
     """Send each size of node to the search that is fastest for it."""
-    sizes = np.arange(1.0, min(shape.n_rows, MAX_LANE_DRAWS) + 1)
-    pairs, histograms, lanes = _search_cycles(shape, sizes)
-    max_pair_rows = int((pairs < histograms).sum())
+    sizes = np.arange(1.0, min(shape.n_rows, MAX_CELL_ROWS) + 1)
+    small = sizes[:MAX_PAIR_DRAWS]
+    max_pair_rows = int((_pair_cycles(shape, small) < _histogram_cycles(shape, small)).sum())
     # Lanes pay only if they serve more than the root and its largest children.
-    is_for_lanes = (lanes < np.minimum(pairs, histograms)) & (sizes < shape.bag_rows * 0.6)
-    min_lane_rows = int(sizes[is_for_lanes][0]) if is_for_lanes.any() else NO_LANES
-    return Routing(min_lane_rows, max_pair_rows)
+    is_for_lanes = (_lane_cycles(shape) < _lone_cycles(shape, sizes)) & (sizes < shape.bag_rows * 0.6)
+    if not is_for_lanes.any():
+        return Routing(NO_LANES, max_pair_rows)
+    sorts_rows = _sorted_cycles(shape) < _cell_cycles(shape)
+    return Routing(int(sizes[is_for_lanes][0]), max_pair_rows, bool(sorts_rows))
 
 
 def tree_cycles(shape: Shape) -> float:
@@ -56,15 +68,14 @@ def tree_cycles(shape: Shape) -> float:
     sizes = np.exp(sizes)
     # Splits on noise are lopsided, which makes for about 2.5 times the nodes of an even tree.
     n_nodes = 2.5 * shape.bag_rows / sizes * step
-    cycles = np.min(_search_cycles(shape, sizes), axis=0) + _NODE_CYCLES + _ROW_CYCLES * sizes
+    cycles = np.minimum(_lone_cycles(shape, sizes), _lane_cycles(shape))
     return float(n_nodes @ cycles + cycles[-1])
 
 
-def _search_cycles(shape: Shape, sizes: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Return the cost of the pair, histogram and lane search for nodes of so many rows."""
-    return np.array(
-        [_pair_cycles(shape, sizes), _histogram_cycles(shape, sizes), _lane_cycles(shape, sizes)]
-    )
+def _lone_cycles(shape: Shape, sizes: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Return the cost of nodes of so many rows, in a tree that grows alone."""
+    search = np.minimum(_pair_cycles(shape, sizes), _histogram_cycles(shape, sizes))
+    return np.asarray(search + _NODE_CYCLES + _ROW_CYCLES * sizes)
 
 
 def _pair_cycles(shape: Shape, sizes: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -80,18 +91,36 @@ def _histogram_cycles(shape: Shape, sizes: NDArray[np.float64]) -> NDArray[np.fl
     return shape.mtry * (2.2 * sizes + 6 * shape.n_outputs * shape.mean_bins + 90)
 
 
-def _lane_cycles(shape: Shape, sizes: NDArray[np.float64]) -> NDArray[np.float64]:
-    if shape.n_rows > MAX_LANE_DRAWS or shape.n_forests == 1:
-        return np.full_like(sizes, np.inf)
-    rows = shape.bag_rows if shape.shares_bags else shape.n_rows
-    listed_rows = rows * (1 - 1 / max(shape.mean_bins, 2))
-    # Cycles for one row and lane, over all candidates.
+def _lane_cycles(shape: Shape) -> float:
+    """Return the cost of a node in a lane, which does not depend on its size."""
+    return min(_sorted_cycles(shape), _cell_cycles(shape)) + 300 + 0.3 * shape.n_places
+
+
+def _sorted_cycles(shape: Shape) -> float:
+    if shape.n_rows > MAX_SORTED_ROWS or shape.n_forests == 1:
+        return np.inf
+    listed = shape.n_places * (1 - 1 / max(shape.mean_bins, 2))
+    # Cycles for one place and lane, over all candidates.
+    scored, skipped = 0.5 + 0.2 * shape.n_outputs, 0.05 + 0.15 * shape.n_outputs
+    each = shape.mtry * (skipped + scored * min(1, LEG * shape.mean_bins / listed))
     if shape.n_outputs == 1:
-        each = 0.15 * shape.mtry + 0.7 * min(shape.mtry, LANES) + 2.5 * np.log1p(shape.mtry / LANES)
-    else:
-        each = (0.6 + 0.25 * shape.n_outputs) * shape.mtry
-    if rows * (1 + shape.n_outputs) * LANES * 4 > _CACHE_BYTES:
-        each *= 2
-    n_busy = 0.7 * min(shape.n_forests, MAX_FORESTS_TOGETHER)
-    search = listed_rows * (each * max(WIDE_LANES, n_busy + LANES) + 3 * shape.mtry) / n_busy
-    return np.asarray(search + (1 + shape.n_outputs) * (0.3 * rows + 5 * sizes))
+        each = min(each, 0.17 * shape.mtry + (2 + shape.n_rows / 1000) * np.log1p(shape.mtry / 2))
+    if shape.n_places * (1 + shape.n_outputs) * LANES * 4 > _CACHE_BYTES / 4:
+        each *= 1.5
+    tables = 0.8 * (1 + shape.n_outputs) * shape.n_places
+    return _shared_out(shape, listed * each + tables, 2 * shape.mtry * listed)
+
+
+def _cell_cycles(shape: Shape) -> float:
+    if shape.n_rows > MAX_CELL_ROWS or shape.n_forests == 1 or shape.n_outputs > 1:
+        return np.inf
+    # With few bins, an addition often waits for the one before.
+    each = shape.n_places * (0.18 + 0.3 / max(shape.mean_bins, 2))
+    cells = max(shape.mean_bins, shape.n_rows / 128)
+    return _shared_out(shape, shape.mtry * (each + 1.1 * cells), 2 * shape.mtry * shape.n_places)
+
+
+def _shared_out(shape: Shape, per_lane: float, per_turn: float) -> float:
+    """Count in the idle lanes, and each lane's share of what a turn costs."""
+    n_busy = 0.7 * shape.most_together
+    return float((per_lane * max(LANES, n_busy + 3) + per_turn) / n_busy)

@@ -1,11 +1,12 @@
 """Random draws. Each depends only on its tree's seed and its place, never on earlier draws."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .features import Columns
 from .jit import inlined, kernel, signed
 from .job import Lottery
-from .workspace import Bag, Candidates
+from .workspace import Candidates
 
 # Streams of a tree's seed.
 BAG_STREAM, CANDIDATE_STREAM, VOTE_STREAM, SHUFFLE_STREAM = range(4)
@@ -27,26 +28,18 @@ def random_below(stream: np.uint64, place: int, bound: int) -> np.uint64:
 
 
 @kernel
-def draw_bag(lottery: Lottery, line: int, seed: np.uint64, bag: Bag) -> int:
-    """Draw as many rows as the lottery has, with replacement; return how many are distinct."""
+def draw_bag(lottery: Lottery, line: int, seed: np.uint64, draws: NDArray[np.uint32]) -> None:
+    """Draw as many rows as the lottery has, with replacement, and count each row's draws."""
     cumulative, guide = lottery.cumulative[line], lottery.guide[line]
     stream = random_bits(seed, BAG_STREAM)
-    for row in range(len(bag.draws)):
-        bag.draws[row] = 0
+    for row in range(len(draws)):
+        draws[row] = 0
     for draw in range(len(guide)):
         point = signed(random_bits(stream, draw) >> np.uint64(16)) * 2.0**-48
         ticket = guide[np.uint32(point * len(guide))]
         while cumulative[ticket] <= point:
             ticket = np.uint32(ticket + 1)
-        bag.draws[lottery.rows[ticket]] += 1
-
-    n_distinct = 0
-    for row in range(len(bag.draws)):
-        is_drawn = bag.draws[row] > 0
-        bag.rows[np.uint64(n_distinct)] = row
-        bag.in_any_tree[row] |= is_drawn
-        n_distinct += is_drawn
-    return n_distinct
+        draws[lottery.rows[ticket]] += 1
 
 
 @inlined

@@ -40,6 +40,7 @@ class Routing(NamedTuple):
 
     min_lane_rows: int
     max_pair_rows: int
+    sorts_rows: bool = False  # Whether the lanes follow sorted rows, or fill cells.
 
 
 class HeldOut(NamedTuple):

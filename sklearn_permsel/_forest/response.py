@@ -19,6 +19,7 @@ class Encoding(NamedTuple):
     n_outputs: int
     count_bits: int
     full_value: int
+    has_two_values: bool  # 0 and `full_value`.
 
 
 class EncodedResponse(NamedTuple):
@@ -36,9 +37,10 @@ def encode_response(y: NDArray[np.number], n_classes: int, max_draws: int) -> En
     # Leaves room for draws * sum of values in 63 bits.
     full_value = 2 ** min(30, 62 - 2 * count_bits)
     if n_classes > 2:
-        encoding = Encoding(n_classes, count_bits, full_value)
+        encoding = Encoding(n_classes, count_bits, full_value, False)
         return EncodedResponse(y.astype(np.int32), encoding, 0.0, 1.0)
     offset = float(y.min())
     scale = float(y.max()) - offset or 1.0
     codes = np.rint((y - offset) / scale * full_value).astype(np.int32)
-    return EncodedResponse(codes, Encoding(1, count_bits, full_value), offset, scale)
+    encoding = Encoding(1, count_bits, full_value, not (codes % full_value).any())
+    return EncodedResponse(codes, encoding, offset, scale)

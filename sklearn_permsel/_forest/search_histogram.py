@@ -3,13 +3,14 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from .criterion import TIE_MARGIN, Best, bar_to_beat, cut_gain, draws_in, total_outputs
+from .criterion import Best, bar_to_beat, cut_gain, draws_in, total_outputs
 from .features import MISSING_BIN, Columns
 from .jit import inlined, kernel, signed
 from .response import Encoding
 from .workspace import HISTOGRAM_BATCH, Candidates, HistogramScratch, Node, Tree
 
 _OUTPUT_STRIDE = HISTOGRAM_BATCH * 256
+_ROUNDING = 1 + 1e-12  # An empty bin repeats the last gain, and must not beat it.
 
 
 @kernel
@@ -146,7 +147,7 @@ def _scan(
             squares += _squared_sum(left[output], totals[output], left_draws, draws, encoding)
         if squares > bar * (float(left_draws) * (draws - float(left_draws))):
             gain = cut_gain(squares, left_draws, draws)
-            best, bar = (gain, place, left_draws), gain * TIE_MARGIN
+            best, bar = (gain, place, left_draws), gain * _ROUNDING
     return best
 
 

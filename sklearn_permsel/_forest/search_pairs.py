@@ -8,7 +8,7 @@ soon turns up, and the remaining candidates need not even be drawn.
 import numpy as np
 from numpy.typing import NDArray
 
-from .criterion import NO_GAIN, TIE_MARGIN, Best, centre, cut_gain, draws_in, larger, tag
+from .criterion import NO_GAIN, TIE_MARGIN, Best, cut_gain, cut_of, draws_in, larger, mark_of, tag, total_outputs, value_of
 from .draws import draw_more
 from .features import Columns
 from .jit import inlined, kernel, signed
@@ -16,7 +16,9 @@ from .response import Encoding
 from .simd import (
     LANES,
     Vector,
-    gather_bytes,
+    as_written,
+    leading_zeros,
+    gather,
     lane_bits,
     load,
     repeat,
@@ -29,6 +31,7 @@ from .workspace import Candidates, Node, PairScratch, Tree
 
 # A row's draws share an int32 with its centred value, and take the low byte.
 MAX_PAIR_DRAWS = 255
+_SUM_BITS = 22
 _DRAWN_AT_ONCE = 4 * LANES
 
 
@@ -45,11 +48,7 @@ def search_pairs(
     """Draw the node's candidates, and find its best cut on a number."""
     rows, draws = tree.rows[node.start : node.stop], float(draws_in(node.total, encoding))
     centred, progress = scratch.centred[: len(rows)], candidates.progress[0]
-    unit, ceiling = centre(tree, node, encoding, totals, centred, scratch.positions, 0, 1, 22)
-    for output in range(1, centred.shape[1]):
-        for place in range(len(rows)):
-            centred[place, output] = centred[place, output] << 8 | centred[place, 0]
-    unit, ceiling = unit / 2**16, ceiling * 2**16
+    unit, ceiling = _centre(tree, node, encoding, totals, centred)
     if encoding.n_outputs == 1 and len(candidates.columns) > _DRAWN_AT_ONCE:
         ceiling = _best_conceivable(tree.codes, rows, centred, draws, scratch)
 
@@ -65,6 +64,52 @@ def search_pairs(
         best = _challenge(best, _best_cuts(scratch.bins, centred, draws), ways, scratch.scores)
         first += LANES
     return Best(best.gain * unit, best.choice)
+
+
+@inlined
+def _bound_node(
+    tree: Tree, node: Node, encoding: Encoding, totals: NDArray[np.int64]
+) -> tuple[int, float]:
+    """Return bounds on any cut's centred sum and on its gain; a perfect cut meets the second."""
+    draws = draws_in(node.total, encoding)
+    lowest, highest = 0, encoding.full_value
+    if encoding.n_outputs == 1:
+        lowest, highest = highest, lowest
+        for place in range(node.start, node.stop):
+            code = signed(tree.codes[tree.rows[place]])
+            lowest, highest = min(lowest, code), max(highest, code)
+            as_written()
+    widest, ceiling = 0, 0.0
+    for output in range(encoding.n_outputs):
+        below, above = totals[output] - draws * lowest, draws * highest - totals[output]
+        widest = max(widest, min(below, above))
+        ceiling += float(below) * float(above)  # The Bhatia-Davis bound on the variance.
+    return draws * widest, ceiling
+
+
+@inlined
+def _centre(
+    tree: Tree, node: Node, encoding: Encoding, totals: NDArray[np.int64], table: NDArray[np.int32]
+) -> tuple[float, float]:
+    """Write each row's centred values to its line of `table`, with its draws in the low byte.
+
+    Returns the gain that one unit of the table's gains stands for, and in those units the gain
+    that no cut can exceed.
+    """
+    total_outputs(tree, node, encoding, totals)
+    largest_sum, ceiling = _bound_node(tree, node, encoding, totals)
+    shift = max(0, 64 - _SUM_BITS - leading_zeros(largest_sum))
+    draws, rows = draws_in(node.total, encoding), tree.rows[node.start : node.stop]
+    for output in range(encoding.n_outputs):
+        # Rounding the running sum makes the column add up to exactly zero.
+        total, running, written = totals[output], 0, 0
+        for place in range(len(rows)):
+            row_draws, code = draws_in(tree.sums[rows[place]], encoding), tree.codes[rows[place]]
+            running += row_draws * (draws * value_of(code, output, encoding) - total)
+            table[place, output] = ((running >> shift) - written) << 8 | row_draws
+            written = running >> shift
+    unit = float(1 << shift) * float(1 << shift) / 2**16
+    return unit, ceiling / unit
 
 
 @inlined
@@ -96,7 +141,7 @@ def _gather(
     lane_columns, wraps = load(scratch.lanes, (0, 0)), load(scratch.lanes, (1, 0))
     for place in range(len(rows)):
         store(
-            scratch.bins, (place, 0), (gather_bytes(bins, lane_columns, rows[place]) + wraps) & 255
+            scratch.bins, (place, 0), (gather(bins, lane_columns, rows[place]) + wraps) & 255
         )
 
 
@@ -109,7 +154,7 @@ def _challenge(
     winners = lane_bits(gains > max(best.gain * TIE_MARGIN, NO_GAIN))
     while winners:
         lane = trailing_zeros(winners)
-        cut = 255 - (signed(np.float32(scores[lane]).view(np.int32)) & 255)
+        cut = cut_of(signed(np.float32(scores[lane]).view(np.int32)))
         best = Best(np.float64(scores[lane]), signed(ways[lane]) * 256 + cut)
         winners = lane_bits(gains > best.gain * TIE_MARGIN) & (-2 << lane)
     return best
@@ -124,18 +169,21 @@ def _best_cuts(tile: NDArray[np.int32], centred: NDArray[np.int32], draws: float
         cuts, next_cuts = load(tile, (place, 0)), load(tile, (place + 1, 0))
         squares = next_squares = repeat(0.0)
         left = next_left = repeat(0)
-        for output in range(1, centred.shape[1]):
+        for output in range(centred.shape[1]):
             left = next_left = repeat(0)
             for other in range(n_rows):
-                bins, packed = load(tile, (other, 0)), repeat(centred[other, np.uint64(output)])
+                bins, packed = load(tile, (other, 0)), repeat(centred[other, output])
                 left = left + where(bins > cuts, 0, packed)
                 next_left = next_left + where(bins > next_cuts, 0, packed)
             squares, next_squares = squares + _square(left), next_squares + _square(next_left)
-        best = larger(tag(cut_gain(squares, to_float(left & 255), draws), cuts & 255), best)
-        best = larger(
-            tag(cut_gain(next_squares, to_float(next_left & 255), draws), next_cuts & 255), best
-        )
+        best = larger(_score(squares, left, cuts, draws), best)
+        best = larger(_score(next_squares, next_left, next_cuts, draws), best)
     return best
+
+
+@inlined
+def _score(squares: Vector, packed: Vector, cuts: Vector, draws: float) -> Vector:
+    return tag(cut_gain(squares, to_float(packed & 255), draws), mark_of(cuts & 255))
 
 
 @inlined

@@ -21,7 +21,13 @@ Vector = Any
 """Annotation for a vector inside a kernel."""
 
 _INT16, _INT32 = ir.IntType(16), ir.IntType(32)
-_ELEMENTS = {types.float32: ir.FloatType(), types.int32: _INT32, types.boolean: ir.IntType(1)}
+_ELEMENTS = {
+    types.float32: ir.FloatType(),
+    types.int32: _INT32,
+    types.uint8: ir.IntType(8),
+    types.uint16: _INT16,
+    types.boolean: ir.IntType(1),
+}
 
 
 class _VectorType(types.Type):
@@ -95,6 +101,7 @@ _define_arithmetic(operator.and_, "and_")
 _define_arithmetic(operator.or_, "or_")
 _define_arithmetic(operator.xor, "xor")
 _define_arithmetic(operator.lshift, "shl")
+_define_arithmetic(operator.rshift, "ashr")
 _define_comparison(operator.gt, ">")
 _define_comparison(operator.eq, "==")
 
@@ -118,21 +125,27 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any, vector:
     return builder.bitcast(first, vector.llvm().as_pointer())
 
 
-def _loader(width: int) -> Any:
-    @intrinsic
-    def load(_: Any, array: Any, index: Any) -> Any:
-        vector = _VectorType(array.dtype, width)
+@intrinsic
+def load(_: Any, array: Any, index: Any) -> Any:
+    """Read `LANES` elements along the last axis, from the tuple `index` on."""
+    vector = _VectorType(array.dtype, LANES)
 
-        def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            return builder.load(_address(context, builder, signature, arguments, vector), align=4)
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_address(context, builder, signature, arguments, vector), align=4)
 
-        return vector(array, index), lower
-
-    return load
+    return vector(array, index), lower
 
 
-load = _loader(LANES)
-load_wide = _loader(WIDE_LANES)
+@intrinsic
+def load_word(_: Any, array: Any, place: Any) -> Any:
+    """Read eight bytes from `array[place]` on, as one integer with the first of them lowest."""
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), ir.IntType(64).as_pointer())
+        return builder.load(address, align=1)
+
+    return types.int64(array, types.intp), lower
 
 
 @intrinsic
@@ -148,12 +161,12 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
 
 
 @intrinsic
-def gather_bytes(_: Any, matrix: Any, lines: Any, place: Any) -> Any:
-    """Return `matrix[lines, place]` of a C-ordered byte matrix, as int32."""
+def gather(_: Any, matrix: Any, lines: Any, place: Any) -> Any:
+    """Return `matrix[lines, place]` as int32, for a matrix of int32 or of unsigned elements."""
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         array = context.make_array(matrix)(context, builder, arguments[0])
-        gathered = ir.VectorType(ir.IntType(8), lines.width)(None)
+        gathered = _VectorType(matrix.dtype, lines.width).llvm()(None)
         for lane in map(_INT32, range(lines.width)):
             line = builder.zext(builder.extract_element(arguments[1], lane), arguments[2].type)
             address = cgutils.get_item_pointer(
@@ -168,6 +181,61 @@ def gather_bytes(_: Any, matrix: Any, lines: Any, place: Any) -> Any:
         return builder.zext(gathered, lines.llvm())
 
     return lines(matrix, lines, types.intp), lower
+
+
+@intrinsic
+def part(_: Any, array: Any, first: Any, length: Any) -> Any:
+    """Return `array[first : first + length]`, without the cost of clipping it to the array."""
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        view = context.make_array(array)(context, builder, arguments[0])
+        view.data, view.nitems = builder.gep(view.data, [arguments[1]]), arguments[2]
+        view.shape = cgutils.pack_array(builder, [arguments[2]])
+        return view._getvalue()
+
+    return array(array, types.intp, types.intp), lower
+
+
+@intrinsic
+def bits_at_most(_: Any, array: Any, index: Any, shift: Any, limit: Any) -> Any:
+    """Return a bit for each of 64 unsigned elements from `index` on: is `it + shift <= limit`?
+
+    The addition wraps round.
+    """
+    vector = _VectorType(array.dtype, 64)
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        values = builder.load(_address(context, builder, signature, arguments, vector), align=1)
+        shifts, limits = (
+            _as_vector(context, builder, value, array.dtype, vector) for value in arguments[2:]
+        )
+        is_low = builder.icmp_unsigned("<=", builder.add(values, shifts), limits)
+        return builder.bitcast(is_low, ir.IntType(64))
+
+    return types.int64(array, index, array.dtype, array.dtype), lower
+
+
+@intrinsic
+def move_in_order(_: Any, array: Any, source: Any, target: Any, order: Any) -> Any:
+    """Copy 16 bytes within an array, from one place to another, in the `order` given by 16 more."""
+    vector = _VectorType(types.uint8, 16).llvm()
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data, picks = (
+            context.make_array(signature.args[i])(context, builder, arguments[i]).data for i in (0, 3)
+        )
+        read, written = (builder.gep(data, [place]) for place in arguments[1:3])
+        values, picks = (
+            builder.load(builder.bitcast(at, vector.as_pointer()), align=1) for at in (read, picks)
+        )
+        moved = vector(None)
+        for lane in map(_INT32, range(16)):
+            value = builder.extract_element(values, builder.extract_element(picks, lane))
+            moved = builder.insert_element(moved, value, lane)
+        builder.store(moved, builder.bitcast(written, vector.as_pointer()), align=1)
+        return context.get_dummy_value()
+
+    return types.none(array, types.intp, types.intp, order), lower
 
 
 @intrinsic
@@ -280,19 +348,20 @@ def prefetch(_: Any, array: Any, place: Any) -> Any:
     return types.none(array, types.intp), lower
 
 
-def _bit_counter(instruction: str) -> Any:
+def _bit_counter(instruction: str, *options: Any) -> Any:
     @intrinsic
     def count(_: Any, bits: Any) -> Any:
         def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            return getattr(builder, instruction)(arguments[0], cgutils.false_bit)
+            return getattr(builder, instruction)(arguments[0], *options)
 
         return types.int64(types.int64), lower
 
     return count
 
 
-leading_zeros = _bit_counter("ctlz")
-trailing_zeros = _bit_counter("cttz")
+leading_zeros = _bit_counter("ctlz", cgutils.false_bit)
+trailing_zeros = _bit_counter("cttz", cgutils.false_bit)
+count_ones = _bit_counter("ctpop")
 
 
 @intrinsic
@@ -308,3 +377,14 @@ def as_written(_: Any) -> Any:
         return context.get_dummy_value()
 
     return types.none(), lower
+
+
+@intrinsic
+def opaque(_: Any, number: Any) -> Any:
+    """Return an integer as it is, but keep LLVM from merging the steps before and after."""
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        prototype = ir.FunctionType(arguments[0].type, [arguments[0].type])
+        return builder.asm(prototype, "", "=r,0", arguments, side_effect=False)
+
+    return types.int64(types.int64), lower

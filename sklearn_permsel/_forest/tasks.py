@@ -7,8 +7,9 @@ from numpy.typing import NDArray
 
 from .allocation import allocate
 from .block import grow_block
-from .costs import MAX_FORESTS_TOGETHER, Shape, tree_cycles
+from .costs import Shape, tree_cycles
 from .job import PREDICTIONS, ROW_RISES, Job
+from .lanes.allocation import allocate_lanes
 from .simd import WIDE_LANES
 from .workspace import Records
 
@@ -16,8 +17,10 @@ CellAmounts = tuple[NDArray[np.int64], NDArray[np.float64]]
 
 # Long enough to hide Python's overhead, short enough to share out evenly.
 _USUAL_CYCLES = 1.2e8
-# A task cannot be interrupted. Beyond this, a tree's forests are split between tasks.
-_MAX_CYCLES = 1.5e9
+# The lanes' large workspace takes a few trees to pay for itself.
+_LANE_TREES, _LANE_CYCLES = 8, 1e9
+# Beyond this, a tree's forests are split between tasks.
+_MAX_CYCLES = 1e10
 
 
 class Task(NamedTuple):
@@ -31,10 +34,12 @@ class Task(NamedTuple):
 def plan_tasks(job: int, shape: Shape, seeds: NDArray[np.uint64], uses_lanes: bool) -> list[Task]:
     """Cut up a job that grows one tree of each forest from each seed."""
     cycles, unit = tree_cycles(shape), WIDE_LANES if uses_lanes else 1
-    most = min(max(1, int(_MAX_CYCLES / cycles / unit)) * unit, MAX_FORESTS_TOGETHER)
+    most = min(int(_MAX_CYCLES / cycles), shape.most_together if uses_lanes else shape.n_forests)
+    most = shape.n_forests if most == shape.n_forests else max(1, most // unit) * unit
     n_parts = -(-shape.n_forests // most)
     n_forests = min(-(-shape.n_forests // (n_parts * unit)) * unit, shape.n_forests)
-    n_trees = max(1, int(_USUAL_CYCLES / (cycles * n_forests)))
+    wanted = min(_LANE_TREES * cycles * n_forests, _LANE_CYCLES) if uses_lanes else 0
+    n_trees = max(1, round(max(_USUAL_CYCLES, wanted) / (cycles * n_forests)))
     return [
         Task(job, slice(first_forest, first_forest + n_forests), seeds[first : first + n_trees])
         for first in range(0, len(seeds), n_trees)
@@ -48,7 +53,8 @@ def run_task(jobs: list[Job], task: Task) -> CellAmounts:
     capacity = len(task.seeds) * _likely_records(job)
     while True:
         records = Records(np.empty(capacity, np.int64), np.empty(capacity), np.zeros(1, np.int64))
-        grow_block(job, _read_only(task.seeds), allocate(job), records)
+        work = allocate(job)
+        grow_block(job, _read_only(task.seeds), work, allocate_lanes(job, work.bags), records)
         count = int(records.length[0])
         if count <= capacity:
             records.cells[:count] += task.forests.start * job.columns.n_features

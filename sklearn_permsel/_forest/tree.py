@@ -7,10 +7,12 @@ from numpy.typing import NDArray
 
 from .criterion import Best, draws_in
 from .features import Columns
-from .jit import inlined, kernel, signed
+from .jit import inlined, signed
 from .response import Encoding
 from .simd import as_written
-from .workspace import LEAF, Bag, Node, Tree
+from .workspace import LEAF, Node, Tree
+
+FIRST_LONE_TURN = 2**31  # The lanes count their turns from zero.
 
 
 @inlined
@@ -18,40 +20,42 @@ def tree_in(trees: Tree, slot: int) -> Tree:
     """View one slot of the workspace."""
     at = np.uint64(slot)
     return Tree(
-        trees.nodes[at],
-        trees.n_nodes[at],
-        trees.levels[at],
-        trees.rows[at],
-        trees.sums[at],
-        trees.codes[at],
+        trees.nodes[at], trees.n_nodes[at], trees.levels[at], trees.rows[at], trees.sums, trees.codes
     )
 
 
-@kernel
-def plant(
-    tree: Tree, codes: NDArray[np.int32], encoding: Encoding, bag: Bag, n_rows: int, min_size: int
-) -> None:
-    """Start a tree on the bag, which has `n_rows` distinct rows."""
-    total = 0
-    for row in range(len(codes)):
-        value = signed(codes[row]) if encoding.n_outputs == 1 else encoding.full_value
-        packed = bag.draws[row] * (value << encoding.count_bits | 1)
-        tree.codes[row], tree.sums[row] = codes[row], packed
-        total += packed
-    for place in range(n_rows):
-        tree.rows[place] = bag.rows[place]
-    tree.n_nodes[0] = 0
-    _add_node(tree, signed(0), n_rows, total, encoding, min_size)
+@inlined
+def weigh(tree: Tree, row: int, code: int, draws: int, encoding: Encoding) -> None:
+    """Note one row's response and draws."""
+    value = signed(code) if encoding.n_outputs == 1 else encoding.full_value
+    tree.codes[row], tree.sums[row] = code, draws * (value << encoding.count_bits | 1)
 
 
 @inlined
-def _add_node(
-    tree: Tree, start: int, stop: int, total: int, encoding: Encoding, min_size: int
-) -> None:
-    node = tree.nodes[np.uint64(tree.n_nodes[0])]
-    tree.n_nodes[0] += 1
-    node.start, node.stop, node.total, node.column = start, stop, total, LEAF
-    node.is_open = draws_in(total, encoding) > min_size and not _is_pure(tree, node)
+def plant(tree: Tree, encoding: Encoding, min_size: int) -> None:
+    """Start a tree on the rows that have draws. All rows must have been weighed."""
+    total = n_rows = 0
+    for row in range(len(tree.sums)):
+        tree.rows[np.uint64(n_rows)] = row
+        n_rows += tree.sums[row] != 0
+        total += tree.sums[row]
+    tree.n_nodes[0] = 1
+    set_leaf(tree.nodes, signed(0), signed(0), n_rows, total)
+    open_if_splittable(tree, tree.nodes[0], encoding, min_size)
+
+
+@inlined
+def set_leaf(nodes: NDArray[np.void], index: int, start: int, stop: int, total: int) -> None:
+    """Make a new node."""
+    node = nodes[np.uint64(index)]
+    node.start, node.stop, node.total = start, stop, total
+    node.column, node.turn = LEAF, FIRST_LONE_TURN + index
+
+
+@inlined
+def open_if_splittable(tree: Tree, node: Node, encoding: Encoding, min_size: int) -> None:
+    """Open a node, unless it is small or pure."""
+    node.is_open = draws_in(node.total, encoding) > min_size and not _is_pure(tree, node)
 
 
 @inlined
@@ -103,7 +107,8 @@ def partition(
 
 
 @inlined
-def _total(tree: Tree, rows: NDArray[np.uint32]) -> int:
+def total_of(tree: Tree, rows: NDArray[np.uint32]) -> int:
+    """Add up the draws and values of some rows."""
     total = 0
     for place in range(len(rows)):
         total += tree.sums[rows[place]]
@@ -112,31 +117,36 @@ def _total(tree: Tree, rows: NDArray[np.uint32]) -> int:
 
 
 @inlined
-def split(
+def make_cut(
+    columns: Columns, encoding: Encoding, tree: Tree, node: Node, best: Best, drawn: NDArray[np.uint32]
+) -> None:
+    """Write the best cut into a node, and reserve its two children."""
+    column = drawn[np.uint64(best.choice >> 9)]
+    node.column, node.is_category = column, columns.is_category[column]
+    node.wrap, node.cut = best.choice >> 8 & 1, best.choice & 255
+    node.gain = best.gain / draws_in(node.total, encoding)
+    node.left, node.is_open = tree.n_nodes[0], False
+    tree.n_nodes[0] += 2
+
+
+@inlined
+def split_rows(
     columns: Columns,
     encoding: Encoding,
     min_size: int,
     tree: Tree,
     index: int,
-    best: Best,
-    drawn: NDArray[np.uint32],
     spare: NDArray[np.uint32],
 ) -> None:
-    """Make the best cut of a searched node, if it has one."""
+    """Share out the listed rows of a node that has its cut."""
     node = tree.nodes[index]
-    node.is_open = False
-    if best.gain < 0:
-        return
-    column = drawn[np.uint64(best.choice >> 9)]
-    node.column, node.is_category = column, columns.is_category[column]
-    node.wrap, node.cut = best.choice >> 8 & 1, best.choice & 255
-    node.gain = best.gain / draws_in(node.total, encoding)
-    node.left = tree.n_nodes[0]
     rows = tree.rows[node.start : node.stop]
-    n_left = partition(node, tree.levels[index], columns.bins[column], rows, spare)
+    n_left = partition(node, tree.levels[index], columns.bins[np.uint32(node.column)], rows, spare)
     left_is_smaller = 2 * n_left < len(rows)
-    smaller_total = _total(tree, rows[:n_left] if left_is_smaller else rows[n_left:])
+    smaller_total = total_of(tree, rows[:n_left] if left_is_smaller else rows[n_left:])
     left_total = smaller_total if left_is_smaller else node.total - smaller_total
-    middle = node.start + n_left
-    _add_node(tree, signed(node.start), middle, left_total, encoding, min_size)
-    _add_node(tree, middle, signed(node.stop), node.total - left_total, encoding, min_size)
+    middle, children = node.start + n_left, tree.nodes[node.left :]
+    set_leaf(tree.nodes, signed(node.left), signed(node.start), middle, left_total)
+    set_leaf(tree.nodes, node.left + 1, middle, signed(node.stop), node.total - left_total)
+    for side in range(2):
+        open_if_splittable(tree, children[side], encoding, min_size)

@@ -6,8 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 LEAF = -1
-LANE_BATCH = 8  # Candidates that the lane search sorts, and screens against one bar.
-LEG = 8  # Rows in a leg of the screen's walk. The exact scan skips the legs that stay inside.
 HISTOGRAM_BATCH = 4  # Histograms filled in one pass over a node's rows.
 
 Node = Any
@@ -34,7 +32,11 @@ PROGRESS = np.dtype(
 
 
 class Tree(NamedTuple):
-    """A growing tree. In `Workspace.trees`, each array has a first axis for the slot."""
+    """A growing tree.
+
+    In `Workspace.trees`, the first four arrays have a first axis for the slot. The slots take
+    turns with the last two.
+    """
 
     nodes: NDArray[np.void]
     n_nodes: NDArray[np.int64]  # One element.
@@ -42,14 +44,6 @@ class Tree(NamedTuple):
     rows: NDArray[np.uint32]  # The distinct drawn rows, grouped by node.
     sums: NDArray[np.int64]  # Each row's draws and their values, packed.
     codes: NDArray[np.int32]
-
-
-class Bag(NamedTuple):
-    """One bootstrap sample."""
-
-    draws: NDArray[np.uint32]  # For each row.
-    rows: NDArray[np.uint32]
-    in_any_tree: NDArray[np.uint8]  # 1 for rows drawn by any of the trees that grow together.
 
 
 class Candidates(NamedTuple):
@@ -76,53 +70,10 @@ class HistogramScratch(NamedTuple):
 class PairScratch(NamedTuple):
     """For the search that compares all pairs of rows."""
 
-    positions: NDArray[np.uint32]  # 0, 1, 2, ...
-    centred: NDArray[np.int32]  # (rows, 1 + outputs)
+    centred: NDArray[np.int32]  # (rows, outputs)
     bins: NDArray[np.int32]  # (rows + 1, LANES)
     lanes: NDArray[np.int32]  # (2, LANES): each lane's column and wrap.
     scores: NDArray[np.float32]
-
-
-class LaneState(NamedTuple):
-    """For the lane search, one element a lane (but `cursors`, one a slot)."""
-
-    cursors: NDArray[np.uint32]
-    slots: NDArray[np.uint32]
-    units: NDArray[np.float64]
-    draws: NDArray[np.int32]
-    ceilings: NDArray[np.float32]
-    gains: NDArray[np.float32]
-    choices: NDArray[np.int32]
-
-
-class LaneTables(NamedTuple):
-    """For the lane search, one line a row."""
-
-    centred: NDArray[np.int32]  # (vectors, rows, (1 + outputs) * LANES)
-    left: NDArray[np.int32]  # Each output's running sum.
-
-
-class DrawnOrder(NamedTuple):
-    """`RowOrder` without the rows that no tree drew: a cache, with a line for a column and wrap."""
-
-    rows: NDArray[np.uint16]  # (lines, rows + 1). A row of another bin closes each list.
-    lengths: NDArray[np.int32]
-    keys: NDArray[np.int32]  # What each line holds, or -1.
-    is_drawn: NDArray[np.uint8]  # (2, rows): whether each of `RowOrder.holders` was drawn.
-    batch_lines: NDArray[np.uint32]
-
-
-class Screen(NamedTuple):
-    """For the 16-bit screen of the lane search."""
-
-    steps: NDArray[np.int32]  # (wide vectors, rows * WIDE_LANES)
-    peaks: NDArray[np.int32]  # (legs, WIDE_LANES): the latest walk's largest squared distances.
-    origins: NDArray[np.int32]  # One a lane.
-    limits: NDArray[np.int32]  # The squared radius.
-    gains: NDArray[np.float32]  # What the circle stands for.
-    reached: NDArray[np.int32]  # The squared distance of the latest walk that left it.
-    tied: NDArray[np.int32]  # That of a walk that left it but did not win.
-    debts: NDArray[np.int64]  # One a vector: exact scans since it was rescaled.
 
 
 class ScoringScratch(NamedTuple):
@@ -153,13 +104,9 @@ class Workspace(NamedTuple):
     """Everything that a block of trees writes to."""
 
     trees: Tree
-    bag: Bag
+    bags: NDArray[np.uint32]  # (1 or slots, rows): each row's draws.
     spare_rows: NDArray[np.uint32]
     candidates: Candidates
     histogram: HistogramScratch
     pairs: PairScratch
-    lanes: LaneState
-    tables: LaneTables
-    drawn_order: DrawnOrder
-    screen: Screen
     scoring: ScoringScratch

@@ -141,11 +141,10 @@ class ForestModel:
                 shares_bags=weights is None or len(weights) == 1,
             )
             routing = choose_routing(shape)
-            uses_lanes = routing.min_lane_rows != NO_LANES
-            order = sort_rows(features, shadow_rows) if uses_lanes else NO_ROW_ORDER
+            order = sort_rows(features, shadow_rows) if routing.sorts_rows else NO_ROW_ORDER
             held_out = HeldOut(test.astype(np.uint32), features.value_starts, features.bin_values)
             seeds = rng.integers(2**64, size=self.n_trees, dtype=np.uint64)
-            tasks += plan_tasks(len(jobs), shape, seeds, uses_lanes)
+            tasks += plan_tasks(len(jobs), shape, seeds, routing.min_lane_rows != NO_LANES)
             lottery = make_lottery(train, weights)
             jobs.append(
                 Job(columns, order, codes, response.encoding, lottery, settings, routing, held_out)

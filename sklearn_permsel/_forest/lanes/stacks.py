@@ -1,0 +1,117 @@
+"""The nodes that wait for a lane. Each is a set of places, so a cut parts 64 of them at a time."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..criterion import draws_in
+from ..jit import inlined, signed
+from ..job import IMPURITY, Job
+from ..response import Encoding
+from ..simd import as_written, bits_at_most, count_ones, part, trailing_zeros
+from ..tree import goes_left, set_leaf, total_of, weigh
+from ..workspace import Node, Tree
+from .places import bag_of, count_draws, count_words, place_bins
+from .workspace import WORD, Places, Stacks
+
+
+@inlined
+def push_root(job: Job, tree: Tree, slot: int, places: Places, stacks: Stacks) -> None:
+    """Start one tree."""
+    members, planes = stacks.members[slot, 0], places.planes[bag_of(places, slot)]
+    n_rows = 0
+    for word in range(count_words(places)):
+        members[word] = 0
+        for plane in range(places.n_planes[0]):
+            members[word] |= planes[word, plane]
+        n_rows += count_ones(members[word])
+    tree.n_nodes[0], stacks.heights[slot] = 1, 0
+    set_leaf(tree.nodes, signed(0), signed(0), n_rows, count_draws(members, bag_of(places, slot), places))
+    _admit(job, tree, slot, signed(0), members, places, stacks)
+
+
+@inlined
+def split_top(job: Job, tree: Tree, slot: int, index: int, places: Places, stacks: Stacks) -> None:
+    """Replace the node just above the stack, which has its cut, with its children."""
+    node, height = tree.nodes[np.uint64(index)], np.uint64(stacks.heights[slot])
+    left, right = stacks.members[slot, height + np.uint64(1)], stacks.members[slot, height]
+    bins = places.bins[place_bins(job.columns.bins, signed(node.column), places)]
+    levels, middle = tree.levels[np.uint64(index)], signed(node.start)
+    wrap, cut, is_category = node.wrap, node.cut, node.is_category
+    for word in range(count_words(places)):
+        if is_category:
+            bits = _levels_going_left(node, levels, part(bins, word * WORD, WORD), right[word])
+        else:
+            bits = bits_at_most(bins, (word * WORD,), wrap, cut) & right[word]
+        left[word], right[word], middle = bits, right[word] ^ bits, middle + count_ones(bits)
+    left_draws = count_draws(left, bag_of(places, slot), places)
+    right_draws = draws_in(node.total, job.encoding) - left_draws
+    set_leaf(tree.nodes, signed(node.left), signed(node.start), middle, left_draws)
+    set_leaf(tree.nodes, node.left + 1, middle, signed(node.stop), right_draws)
+    _admit(job, tree, slot, node.left + 1, right, places, stacks)
+    _admit(job, tree, slot, signed(node.left), left, places, stacks)
+
+
+@inlined
+def _levels_going_left(
+    node: Node, levels: NDArray[np.uint8], bins: NDArray[np.uint8], members: int
+) -> int:
+    bits = 0
+    while members:
+        bit, members = trailing_zeros(members), members & members - 1
+        bits |= signed(goes_left(node, levels, bins[np.uint64(bit)])) << bit
+    return bits
+
+
+@inlined
+def _admit(
+    job: Job,
+    tree: Tree,
+    slot: int,
+    index: int,
+    members: NDArray[np.int64],
+    places: Places,
+    stacks: Stacks,
+) -> None:
+    """Push a new node if it is for the lanes. Otherwise list its rows, if they will be needed."""
+    node, codes = tree.nodes[np.uint64(index)], job.codes[np.uint64(slot)]
+    node.is_open = node.total > job.settings.min_node_size and not _is_pure(codes, members, places)
+    if node.is_open and node.stop - node.start >= job.routing.min_lane_rows:
+        height = np.uint64(stacks.heights[slot])
+        stacks.nodes[slot, height], stacks.heights[slot] = index, height + 1
+        for word in range(count_words(places)):
+            stacks.members[slot, height, word] = members[word]
+            as_written()
+    elif node.is_open or job.settings.measure != IMPURITY:
+        list_rows(job, tree, slot, node, members, places)
+
+
+@inlined
+def _is_pure(codes: NDArray[np.int32], members: NDArray[np.int64], places: Places) -> bool:
+    seen = -1
+    for word in range(count_words(places)):
+        bits = members[word]
+        while bits:
+            code = codes[places.rows[np.uint64(word * WORD + trailing_zeros(bits))]]
+            if (seen >= 0) & (code != seen):
+                return False
+            seen, bits = code, bits & bits - 1
+    return True
+
+
+@inlined
+def list_rows(
+    job: Job, tree: Tree, slot: int, node: Node, members: NDArray[np.int64], places: Places
+) -> None:
+    """Give a node what the searches of one tree need: its weighed rows, and its exact total."""
+    rows, codes = tree.rows[node.start : node.stop], job.codes[np.uint64(slot)]
+    draws, n_listed = places.bags[bag_of(places, slot)], 0
+    for word in range(count_words(places)):
+        bits = members[word]
+        while bits:
+            rows[np.uint64(n_listed)] = places.rows[np.uint64(word * WORD + trailing_zeros(bits))]
+            n_listed, bits = n_listed + 1, bits & bits - 1
+    node.total = 0
+    for listed in range(len(rows)):
+        row = rows[listed]
+        weigh(tree, row, codes[row], draws[row], job.encoding)
+        node.total += tree.sums[row]
