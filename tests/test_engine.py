@@ -18,7 +18,7 @@ from sklearn_permsel._forest.features import NO_ROW_ORDER, make_columns, sort_ro
 from sklearn_permsel._forest.job import NO_LANES, HeldOut, Job, Routing, Settings, make_lottery
 from sklearn_permsel._forest.lanes.allocation import allocate_lanes
 from sklearn_permsel._forest.response import encode_response
-from sklearn_permsel._forest.tasks import Task, _read_only, run_task
+from sklearn_permsel._forest.tasks import Jobs, Task, _read_only, run_task
 from sklearn_permsel._forest.workspace import LEAF, Records
 from sklearn_permsel._input.features import bin_features
 
@@ -177,7 +177,7 @@ def test_the_screen_changes_no_split(response):
     found = []
     for route in ("sorted", "histograms"):
         case = make_case(3, ROUTES[route], response, settings, n_rows, copies=12, n_forests=40)
-        found.append(run_task([case.job], Task(0, forests, np.arange(10, dtype=np.uint64)))[1])
+        found.append(run_task(Jobs([case.job]), Task(0, forests, np.arange(10, dtype=np.uint64)))[1])
     assert_allclose(np.abs(found[0]), np.abs(found[1]), rtol=2e-3)
 
 
@@ -284,6 +284,6 @@ def test_out_of_bag_predictions_match_a_plain_descent(response):
 def test_a_task_that_overflows_its_records_loses_none(monkeypatch):
     case = make_case(0, ROUTES["pairs"], "numbers", Settings(4, 1))
     task = Task(0, slice(0, 3), np.arange(2, dtype=np.uint64))
-    expected = run_task([case.job], task)
+    expected = run_task(Jobs([case.job]), task)
     monkeypatch.setattr(tasks, "_likely_records", lambda _: 1)
-    assert_array_equal(run_task([case.job], task), expected)
+    assert_array_equal(run_task(Jobs([case.job]), task), expected)

@@ -31,6 +31,7 @@ def allocate(job: Job) -> Workspace:
     return Workspace(
         _allocate_trees(n_slots, n_nodes, n_rows),
         np.empty((min(n_slots, len(job.lottery.guide)), n_rows), np.uint32),
+        np.arange(n_rows, dtype=np.uint32),
         np.empty(n_rows, np.uint32),
         Candidates(
             np.arange(n_columns, dtype=np.uint32),

@@ -46,10 +46,9 @@ def _finish(
     tree, is_scored = tree_in(work.trees, slot), job.settings.measure != IMPURITY
     if is_scored or not is_started or _has_open_node(tree):
         codes, draws = job.codes[forest], work.bags[min(slot, len(work.bags) - 1)]
-        for row in range(len(codes)):
-            weigh(tree, row, codes[row], draws[row], job.encoding)
+        total = weigh(tree, work.all_rows, codes, draws, job.encoding)
         if not is_started:
-            plant(tree, job.encoding, job.settings.min_node_size)
+            plant(tree, total, job.encoding, job.settings.min_node_size)
         grow_alone(job, seed, tree, work)
     if is_scored:
         score_tree(job, forest, seed, tree, work.spare_rows, work.scoring, records)

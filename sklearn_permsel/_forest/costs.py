@@ -28,6 +28,7 @@ class Shape:
     n_forests: int
     n_outputs: int
     mean_bins: float
+    category_share: float
     mtry: int
     min_node_size: int
     shares_bags: bool
@@ -43,6 +44,11 @@ class Shape:
         return self.bag_rows if self.shares_bags else self.n_rows
 
     @property
+    def n_numbers(self) -> float:
+        """How many of a node's candidates are not categories."""
+        return self.mtry * (1 - self.category_share)
+
+    @property
     def most_together(self) -> int:
         """How many forests may share lanes. Their workspace grows with the rows."""
         return min(self.n_forests, _MAX_FORESTS, _MAX_SEATS // self.n_rows)
@@ -54,7 +60,8 @@ def choose_routing(shape: Shape) -> Routing:
     small = sizes[:MAX_PAIR_DRAWS]
     max_pair_rows = int((_pair_cycles(shape, small) < _histogram_cycles(shape, small)).sum())
     # Lanes pay only if they serve more than the root and its largest children.
-    is_for_lanes = (_lane_cycles(shape) < _lone_cycles(shape, sizes)) & (sizes < shape.bag_rows * 0.6)
+    is_cheaper = _lane_cycles(shape, sizes) < _lone_cycles(shape, sizes)
+    is_for_lanes = is_cheaper & (sizes < shape.bag_rows * 0.6)
     if not is_for_lanes.any():
         return Routing(NO_LANES, max_pair_rows)
     sorts_rows = _sorted_cycles(shape) < _cell_cycles(shape)
@@ -68,7 +75,7 @@ def tree_cycles(shape: Shape) -> float:
     sizes = np.exp(sizes)
     # Splits on noise are lopsided, which makes for about 2.5 times the nodes of an even tree.
     n_nodes = 2.5 * shape.bag_rows / sizes * step
-    cycles = np.minimum(_lone_cycles(shape, sizes), _lane_cycles(shape))
+    cycles = np.minimum(_lone_cycles(shape, sizes), _lane_cycles(shape, sizes))
     return float(n_nodes @ cycles + cycles[-1])
 
 
@@ -91,9 +98,12 @@ def _histogram_cycles(shape: Shape, sizes: NDArray[np.float64]) -> NDArray[np.fl
     return shape.mtry * (2.2 * sizes + 6 * shape.n_outputs * shape.mean_bins + 90)
 
 
-def _lane_cycles(shape: Shape) -> float:
-    """Return the cost of a node in a lane, which does not depend on its size."""
-    return min(_sorted_cycles(shape), _cell_cycles(shape)) + 300 + 0.3 * shape.n_places
+def _lane_cycles(shape: Shape, sizes: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Return the cost of nodes in a lane. Only their categories make it depend on their size."""
+    search = min(_sorted_cycles(shape), _cell_cycles(shape))
+    listing = 10 * sizes * (1 - (1 - shape.category_share) ** shape.mtry)
+    categories = shape.category_share * _histogram_cycles(shape, sizes) + listing
+    return np.asarray(search + categories + 300 + 0.3 * shape.n_places)
 
 
 def _sorted_cycles(shape: Shape) -> float:
@@ -102,13 +112,13 @@ def _sorted_cycles(shape: Shape) -> float:
     listed = shape.n_places * (1 - 1 / max(shape.mean_bins, 2))
     # Cycles for one place and lane, over all candidates.
     scored, skipped = 0.5 + 0.2 * shape.n_outputs, 0.05 + 0.15 * shape.n_outputs
-    each = shape.mtry * (skipped + scored * min(1, LEG * shape.mean_bins / listed))
+    each = shape.n_numbers * (skipped + scored * min(1, LEG * shape.mean_bins / listed))
     if shape.n_outputs == 1:
-        each = min(each, 0.17 * shape.mtry + (2 + shape.n_rows / 1000) * np.log1p(shape.mtry / 2))
+        each = min(each, 0.17 * shape.n_numbers + (2 + shape.n_rows / 1000) * np.log1p(shape.n_numbers / 2))
     if shape.n_places * (1 + shape.n_outputs) * LANES * 4 > _CACHE_BYTES / 4:
         each *= 1.5
     tables = 0.8 * (1 + shape.n_outputs) * shape.n_places
-    return _shared_out(shape, listed * each + tables, 2 * shape.mtry * listed)
+    return _shared_out(shape, listed * each + tables, 2 * shape.n_numbers * listed)
 
 
 def _cell_cycles(shape: Shape) -> float:
@@ -117,7 +127,7 @@ def _cell_cycles(shape: Shape) -> float:
     # With few bins, an addition often waits for the one before.
     each = shape.n_places * (0.18 + 0.3 / max(shape.mean_bins, 2))
     cells = max(shape.mean_bins, shape.n_rows / 128)
-    return _shared_out(shape, shape.mtry * (each + 1.1 * cells), 2 * shape.mtry * shape.n_places)
+    return _shared_out(shape, shape.n_numbers * (each + 1.1 * cells), 2 * shape.n_numbers * shape.n_places)
 
 
 def _shared_out(shape: Shape, per_lane: float, per_turn: float) -> float:

@@ -1,5 +1,8 @@
 """A job cut into short tasks. Their results, added in order, do not depend on who ran them."""
 
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,15 +13,14 @@ from .block import grow_block
 from .costs import Shape, tree_cycles
 from .job import PREDICTIONS, ROW_RISES, Job
 from .lanes.allocation import allocate_lanes
+from .lanes.workspace import LaneWorkspace
 from .simd import WIDE_LANES
-from .workspace import Records
+from .workspace import Records, Workspace
 
 CellAmounts = tuple[NDArray[np.int64], NDArray[np.float64]]
 
 # Long enough to hide Python's overhead, short enough to share out evenly.
 _USUAL_CYCLES = 1.2e8
-# The lanes' large workspace takes a few trees to pay for itself.
-_LANE_TREES, _LANE_CYCLES = 8, 1e9
 # Beyond this, a tree's forests are split between tasks.
 _MAX_CYCLES = 1e10
 
@@ -38,8 +40,7 @@ def plan_tasks(job: int, shape: Shape, seeds: NDArray[np.uint64], uses_lanes: bo
     most = shape.n_forests if most == shape.n_forests else max(1, most // unit) * unit
     n_parts = -(-shape.n_forests // most)
     n_forests = min(-(-shape.n_forests // (n_parts * unit)) * unit, shape.n_forests)
-    wanted = min(_LANE_TREES * cycles * n_forests, _LANE_CYCLES) if uses_lanes else 0
-    n_trees = max(1, round(max(_USUAL_CYCLES, wanted) / (cycles * n_forests)))
+    n_trees = max(1, round(_USUAL_CYCLES / (cycles * n_forests)))
     return [
         Task(job, slice(first_forest, first_forest + n_forests), seeds[first : first + n_trees])
         for first in range(0, len(seeds), n_trees)
@@ -47,19 +48,43 @@ def plan_tasks(job: int, shape: Shape, seeds: NDArray[np.uint64], uses_lanes: bo
     ]
 
 
-def run_task(jobs: list[Job], task: Task) -> CellAmounts:
+class Jobs:
+    """Some jobs, and the workspaces that their finished tasks have left for the next ones."""
+
+    def __init__(self, jobs: list[Job]) -> None:
+        self.jobs = jobs
+        self.spares: deque[tuple[tuple[int, int], Workspace, LaneWorkspace]] = deque()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Jobs, (self.jobs,)
+
+
+def run_task(jobs: Jobs, task: Task) -> CellAmounts:
     """Grow the task's trees; return cells of the job's flat table, and what to add to them."""
-    job = _read_only(_narrow(jobs[task.job], task.forests))
-    capacity = len(task.seeds) * _likely_records(job)
-    while True:
-        records = Records(np.empty(capacity, np.int64), np.empty(capacity), np.zeros(1, np.int64))
+    job, seeds = _read_only(_narrow(jobs.jobs[task.job], task.forests)), _read_only(task.seeds)
+    capacity = len(seeds) * _likely_records(job)
+    with _workspaces(jobs, task.job, job) as (work, shared):
+        while True:
+            records = Records(np.empty(capacity, np.int64), np.empty(capacity), np.zeros(1, np.int64))
+            grow_block(job, seeds, work, shared, records)
+            count = int(records.length[0])
+            if count <= capacity:
+                records.cells[:count] += task.forests.start * job.columns.n_features
+                return records.cells[:count], records.amounts[:count]
+            capacity = count
+
+
+@contextmanager
+def _workspaces(jobs: Jobs, number: int, job: Job) -> Iterator[tuple[Workspace, LaneWorkspace]]:
+    """Reuse a spare if it fits, because fresh memory is slow to touch."""
+    kind, spare_kind = (number, len(job.codes)), None
+    with suppress(IndexError):
+        spare_kind, work, shared = jobs.spares.pop()
+    if spare_kind != kind:
         work = allocate(job)
-        grow_block(job, _read_only(task.seeds), work, allocate_lanes(job, work.bags), records)
-        count = int(records.length[0])
-        if count <= capacity:
-            records.cells[:count] += task.forests.start * job.columns.n_features
-            return records.cells[:count], records.amounts[:count]
-        capacity = count
+        shared = allocate_lanes(job, work.bags)
+    yield work, shared
+    jobs.spares.append((kind, work, shared))
 
 
 def _likely_records(job: Job) -> int:

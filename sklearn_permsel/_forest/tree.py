@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from .criterion import Best, draws_in
 from .features import Columns
-from .jit import inlined, signed
+from .jit import inlined, kernel, signed
 from .response import Encoding
 from .simd import as_written
 from .workspace import LEAF, Node, Tree
@@ -24,21 +24,28 @@ def tree_in(trees: Tree, slot: int) -> Tree:
     )
 
 
-@inlined
-def weigh(tree: Tree, row: int, code: int, draws: int, encoding: Encoding) -> None:
-    """Note one row's response and draws."""
-    value = signed(code) if encoding.n_outputs == 1 else encoding.full_value
-    tree.codes[row], tree.sums[row] = code, draws * (value << encoding.count_bits | 1)
+@kernel
+def weigh(
+    tree: Tree, rows: NDArray[np.uint32], codes: NDArray[np.int32], draws: NDArray[np.uint32], encoding: Encoding
+) -> int:
+    """Note the response and draws of some rows, and return their total."""
+    total, upcoming = 0, rows[0]
+    for place in range(len(rows)):
+        row, upcoming = upcoming, rows[min(place + 1, len(rows) - 1)]  # See `jit.py`.
+        code = codes[row]
+        value = signed(code) if encoding.n_outputs == 1 else encoding.full_value
+        packed = draws[row] * (value << encoding.count_bits | 1)
+        tree.codes[row], tree.sums[row], total = code, packed, total + packed
+    return total
 
 
 @inlined
-def plant(tree: Tree, encoding: Encoding, min_size: int) -> None:
+def plant(tree: Tree, total: int, encoding: Encoding, min_size: int) -> None:
     """Start a tree on the rows that have draws. All rows must have been weighed."""
-    total = n_rows = 0
+    n_rows = 0
     for row in range(len(tree.sums)):
         tree.rows[np.uint64(n_rows)] = row
         n_rows += tree.sums[row] != 0
-        total += tree.sums[row]
     tree.n_nodes[0] = 1
     set_leaf(tree.nodes, signed(0), signed(0), n_rows, total)
     open_if_splittable(tree, tree.nodes[0], encoding, min_size)
@@ -107,8 +114,7 @@ def partition(
 
 
 @inlined
-def total_of(tree: Tree, rows: NDArray[np.uint32]) -> int:
-    """Add up the draws and values of some rows."""
+def _total(tree: Tree, rows: NDArray[np.uint32]) -> int:
     total = 0
     for place in range(len(rows)):
         total += tree.sums[rows[place]]
@@ -143,7 +149,7 @@ def split_rows(
     rows = tree.rows[node.start : node.stop]
     n_left = partition(node, tree.levels[index], columns.bins[np.uint32(node.column)], rows, spare)
     left_is_smaller = 2 * n_left < len(rows)
-    smaller_total = total_of(tree, rows[:n_left] if left_is_smaller else rows[n_left:])
+    smaller_total = _total(tree, rows[:n_left] if left_is_smaller else rows[n_left:])
     left_total = smaller_total if left_is_smaller else node.total - smaller_total
     middle, children = node.start + n_left, tree.nodes[node.left :]
     set_leaf(tree.nodes, signed(node.left), signed(node.start), middle, left_total)

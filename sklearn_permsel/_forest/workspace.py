@@ -105,6 +105,7 @@ class Workspace(NamedTuple):
 
     trees: Tree
     bags: NDArray[np.uint32]  # (1 or slots, rows): each row's draws.
+    all_rows: NDArray[np.uint32]  # 0, 1, 2, ...
     spare_rows: NDArray[np.uint32]
     candidates: Candidates
     histogram: HistogramScratch

@@ -21,7 +21,7 @@ from .._forest.job import (
     make_lottery,
 )
 from .._forest.response import EncodedResponse, encode_response
-from .._forest.tasks import CellAmounts, Task, plan_tasks, run_task
+from .._forest.tasks import CellAmounts, Jobs, Task, plan_tasks, run_task
 from .._inference.held_out import Fold, Rises
 from .._input.target import Target
 from .._parallel import Runner
@@ -119,7 +119,7 @@ class ForestModel:
         measure: int,
         n_repeats: int,
         rng: np.random.Generator,
-    ) -> tuple[list[Job], list[Task]]:
+    ) -> tuple[Jobs, list[Task]]:
         """Make one job for each fold."""
         features, n_rows = self.features, sources.shape[1]
         shadow_rows = rng.permutation(n_rows) if self.importance == "impurity_corrected" else None
@@ -136,6 +136,7 @@ class ForestModel:
                 n_forests=len(sources),
                 n_outputs=response.encoding.n_outputs,
                 mean_bins=float(features.n_bins.mean()),
+                category_share=float(features.is_category.mean()),
                 mtry=self.mtry,
                 min_node_size=self.min_node_size,
                 shares_bags=weights is None or len(weights) == 1,
@@ -149,7 +150,7 @@ class ForestModel:
             jobs.append(
                 Job(columns, order, codes, response.encoding, lottery, settings, routing, held_out)
             )
-        return jobs, tasks
+        return Jobs(jobs), tasks
 
     def _weights(self, sources: NDArray[np.int32]) -> NDArray[np.float64] | None:
         if self.weights is None:

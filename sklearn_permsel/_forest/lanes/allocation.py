@@ -116,6 +116,7 @@ def _allocate_sorted(n_lanes: int, n_places: int, encoding: Encoding) -> SortedS
         *np.zeros((2, n_lanes), np.int32),
         *np.zeros((2, n_lanes), np.float32),
         np.zeros(n_lanes // LANES, np.bool_),
+        np.empty((BATCH, n_places // LEG), np.uint8),
         aligned(np.int32, max(FLAGS, n_places // LEG) * WIDE_LANES),
         aligned(np.uint8, 2 * HALF_FLAGS),
     )

@@ -6,6 +6,8 @@ if it leaves the circle. That takes three instructions a row: add the step, squa
 distance, keep the largest.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -79,6 +81,7 @@ def _write_steps(
 def screen_legs(
     routes: NDArray[np.void],
     entries: NDArray[np.uint16],
+    has_cut: NDArray[np.uint8],
     leg_bits: int,
     has_two: bool,
     steps: NDArray[np.int32],
@@ -89,42 +92,56 @@ def screen_legs(
 ) -> None:
     """Flag the legs that leave a lane's circle, for one vector or two.
 
-    Leg k of route r has flag number (r << leg_bits) + k. Routes with few cuts are left out.
+    Leg k of route r has flag number (r << leg_bits) + k.
     """
     circles = load(origins, (0,)), load(limits, (0,)), load(origins, (LANES,)), load(limits, (LANES,))
     for position in range(len(routes)):
         route, first = routes[position], position << leg_bits
-        n_legs = route.size * (not route.has_few_cuts)
-        walk = part(entries, route.start, n_legs * LEG)
-        outputs = part(points, first * WIDE_LANES, n_legs * WIDE_LANES), part(flags, first, HALF_FLAGS + n_legs)
-        if has_two:  # Each call gets its own loop.
-            _walk(walk, n_legs, steps, circles, outputs[0], outputs[1], np.True_)
+        walk = _Walk(
+            part(entries, route.start, route.size * LEG),
+            has_cut[position],
+            part(points, first * WIDE_LANES, route.size * WIDE_LANES),
+            part(flags, first, HALF_FLAGS + route.size),
+        )
+        # Each call gets its own loop, stripped down for its constants.
+        if route.has_few_cuts:
+            _follow(walk, steps, circles, np.True_, np.True_)
+        elif has_two:
+            _follow(walk, steps, circles, np.True_, np.False_)
         else:
-            _walk(walk, n_legs, steps, circles, outputs[0], outputs[1], np.False_)
+            _follow(walk, steps, circles, np.False_, np.False_)
+
+
+class _Walk(NamedTuple):
+    entries: NDArray[np.uint16]
+    has_cut: NDArray[np.uint8]
+    points: NDArray[np.int32]
+    flags: NDArray[np.uint8]
 
 
 @inlined
-def _walk(
-    entries: NDArray[np.uint16],
-    n_legs: int,
-    steps: NDArray[np.int32],
-    circles: tuple[Vector, ...],
-    points: NDArray[np.int32],
-    flags: NDArray[np.uint8],
-    has_two: bool,
+def _follow(
+    walk: _Walk, steps: NDArray[np.int32], circles: tuple[Vector, ...], has_two: bool, has_few_cuts: bool
 ) -> None:
     low, low_limits, high, high_limits = circles
-    for leg in range(n_legs):
-        store(points, (leg * WIDE_LANES,), low)
-        store(points, (leg * WIDE_LANES + LANES,), high)
+    for leg in range(len(walk.entries) >> 3):
         far_low = far_high = repeat(0)
+        if has_few_cuts and not walk.has_cut[leg]:
+            for step in range(LEG):
+                cell = walk.entries[np.uint64(leg * LEG + step)] * 2
+                low = add_points(low, load(steps, (cell,)))
+                high = add_points(high, load(steps, (cell + LANES,)))
+            continue
+        store(walk.points, (leg * WIDE_LANES,), low)
+        store(walk.points, (leg * WIDE_LANES + LANES,), high)
         for step in range(LEG):
-            cell = entries[np.uint64(leg * LEG + step)] * 2
+            cell = walk.entries[np.uint64(leg * LEG + step)] * 2
             low, far_low = _take_step(low, load(steps, (cell,)), far_low, step)
-            high, far_high = _take_step(high, load(steps, (cell + LANES,)), far_high, step) if has_two else (high, far_high)
-        flags[np.uint64(leg)] = lane_bits(far_low > low_limits)
+            if has_two:
+                high, far_high = _take_step(high, load(steps, (cell + LANES,)), far_high, step)
+        walk.flags[leg] = lane_bits(far_low > low_limits)
         if has_two:
-            flags[np.uint64(HALF_FLAGS + leg)] = lane_bits(far_high > high_limits)
+            walk.flags[np.uint64(HALF_FLAGS + leg)] = lane_bits(far_high > high_limits)
 
 
 @inlined

@@ -15,7 +15,7 @@ from .drawn_order import look_ahead, ready_route
 from .legs import bin_at
 from .screen import draw_circles, screen_legs
 from .tables import fill_table
-from .walks import Group, flag_unscreened, score_from_points, score_in_order, walk_from
+from .walks import Group, find_cuts, reset_flags, score_from_points, score_in_order, walk_from
 from .workspace import BATCH, FLAGS, Lanes, Lines, Places, Screen, SortedScratch, Tables
 
 
@@ -46,6 +46,7 @@ def search_sorted(
             way = signed(ways[np.uint64(first + position)])
             ready_route(columns, order, scratch.entries, n_places, lines, drawn, way, position)
         batch = Group(lines.routes[: stop - first], leg_bits, lines.entries, places.rows, columns.bins)
+        find_cuts(batch, scratch.screen.has_cut)
         can_screen = first > 0 and scratch.tables.n_outputs == 1
         for pair in range(0, n_vectors, 2):
             if can_screen and is_new_stage:
@@ -71,11 +72,13 @@ def _search_batch(
     size = max(1, FLAGS >> batch.leg_bits)
     for first in range(0, len(batch.routes), size):
         group = Group(batch.routes[first : first + size], batch.leg_bits, batch.entries, batch.rows, batch.bins)
-        is_screened = flag_unscreened(group, can_screen, screen.flags)
+        has_cut = screen.has_cut[first:]
+        reset_flags(group, has_cut, can_screen, screen.flags)
         if can_screen:
             screen_legs(
                 group.routes,
                 group.entries,
+                has_cut,
                 group.leg_bits,
                 has_two,
                 screen.steps[pair // 2],
@@ -85,7 +88,7 @@ def _search_batch(
                 screen.flags,
             )
         for vector in range(pair, pair + 1 + has_two):
-            if is_screened and screen.is_sharp[vector]:
+            if can_screen and screen.is_sharp[vector]:
                 score_from_points(group, vector, lanes, tables, screen)
             else:
                 score_in_order(group, vector, lanes, tables, screen)

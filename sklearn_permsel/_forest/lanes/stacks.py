@@ -8,7 +8,7 @@ from ..jit import inlined, signed
 from ..job import IMPURITY, Job
 from ..response import Encoding
 from ..simd import as_written, bits_at_most, count_ones, part, trailing_zeros
-from ..tree import goes_left, set_leaf, total_of, weigh
+from ..tree import goes_left, set_leaf, weigh
 from ..workspace import Node, Tree
 from .places import bag_of, count_draws, count_words, place_bins
 from .workspace import WORD, Places, Stacks
@@ -110,8 +110,4 @@ def list_rows(
         while bits:
             rows[np.uint64(n_listed)] = places.rows[np.uint64(word * WORD + trailing_zeros(bits))]
             n_listed, bits = n_listed + 1, bits & bits - 1
-    node.total = 0
-    for listed in range(len(rows)):
-        row = rows[listed]
-        weigh(tree, row, codes[row], draws[row], job.encoding)
-        node.total += tree.sums[row]
+    node.total = weigh(tree, rows, codes, draws, job.encoding)

@@ -31,23 +31,29 @@ def walk_from(group: Group, route: Route, leg: int) -> Walk:
 
 
 @inlined
-def flag_unscreened(group: Group, can_screen: bool, flags: NDArray[np.uint8]) -> bool:
-    """Clear the flags; set them where the screen will not. Tell whether it gets every route."""
-    route_flags = 1 << group.leg_bits
-    n_flags, is_screened = (len(group.routes) << group.leg_bits) + WORD - 1 & -WORD, can_screen
+def find_cuts(group: Group, has_cut: NDArray[np.uint8]) -> None:
+    """For each route with few cuts, tell in which legs they lie."""
+    for position in range(len(group.routes)):
+        route, own = group.routes[position], has_cut[position]
+        walk = walk_from(group, route, signed(0))
+        upcoming = bin_at(walk, signed(0))
+        for leg in range(route.size * route.has_few_cuts):
+            first, upcoming = upcoming, bin_at(walk, leg * LEG + LEG)
+            # The first leg is padded, and missing values may both start and end the last.
+            own[leg] = (first != upcoming) | (leg == 0) | (leg == route.size - 1)
+
+
+@inlined
+def reset_flags(group: Group, has_cut: NDArray[np.uint8], is_screened: bool, flags: NDArray[np.uint8]) -> None:
+    """Clear the flags for the screen, or else flag every leg that may hold a cut."""
+    n_flags = (len(group.routes) << group.leg_bits) + WORD - 1 & -WORD
     for half in range(0, 2 * HALF_FLAGS, HALF_FLAGS):
         for flag in range(n_flags):
-            flags[np.uint64(half + flag)] = not can_screen
-    for position in range(len(group.routes)):
-        route, own = group.routes[position], part(flags, position << group.leg_bits, HALF_FLAGS + route_flags)
-        if route.has_few_cuts:
-            walk, is_screened = walk_from(group, route, signed(0)), False
-            for leg in range(route.size):
-                # The first leg is padded, and missing values may both start and end the last.
-                is_end = (leg == 0) | (leg == route.size - 1)
-                has_cut = bin_at(walk, leg * LEG) != bin_at(walk, leg * LEG + LEG)
-                own[np.uint64(leg)] = own[np.uint64(HALF_FLAGS + leg)] = is_end | has_cut
-    return is_screened
+            flags[np.uint64(half + flag)] = not is_screened
+        for position in range(0 if is_screened else len(group.routes)):
+            route, first = group.routes[position], half + (position << group.leg_bits)
+            for leg in range(route.size * route.has_few_cuts):
+                flags[np.uint64(first + leg)] = has_cut[position, leg]
 
 
 @inlined

@@ -102,6 +102,7 @@ class Screen(NamedTuple):
     strides: NDArray[np.float32]  # What one draw adds to u.
     units: NDArray[np.float32]  # The centred sum that one unit of x stands for.
     is_sharp: NDArray[np.bool_]  # One a vector: whether its points are as good as exact sums.
+    has_cut: NDArray[np.uint8]  # (BATCH, legs), for the routes with few cuts.
     points: NDArray[np.int32]  # (flags * WIDE_LANES): where each leg starts.
     flags: NDArray[np.uint8]  # HALF_FLAGS for each vector of a pair: may a leg improve a lane?
 
