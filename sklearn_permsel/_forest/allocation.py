@@ -49,7 +49,7 @@ def allocate(job: Job) -> Workspace:
             np.empty(256),
         ),
         _allocate_pairs(job.routing.max_pair_rows, n_outputs),
-        _allocate_scoring(job, n_nodes),
+        None if job.settings.measure == IMPURITY else _allocate_scoring(job, n_nodes),
     )
 
 
@@ -88,8 +88,6 @@ def _allocate_pairs(n_rows: int, n_outputs: int) -> PairScratch:
 
 def _allocate_scoring(job: Job, n_nodes: int) -> ScoringScratch:
     n_features, n_rows = job.columns.n_features, job.codes.shape[1]
-    if job.settings.measure == IMPURITY:
-        n_features = n_rows = n_nodes = 0
     return ScoringScratch(
         np.empty(n_rows, np.uint32),
         np.empty((n_nodes, 2), np.uint32),

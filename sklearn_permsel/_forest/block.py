@@ -7,9 +7,11 @@ from .draws import draw_bag
 from .growth import grow_alone
 from .jit import entry_point, glue, inlined
 from .job import IMPURITY, Job
-from .lanes.growth import grow_together, take_bags
+from .lanes.growth import grow_together
+from .lanes.places import number_places
 from .lanes.workspace import LaneWorkspace
 from .records import record
+from .references import by_reference
 from .scoring import score_tree
 from .tree import plant, tree_in, weigh
 from .workspace import LEAF, Records, Tree, Workspace
@@ -17,19 +19,25 @@ from .workspace import LEAF, Records, Tree, Workspace
 
 @entry_point
 def grow_block(
-    job: Job, seeds: NDArray[np.uint64], work: Workspace, shared: LaneWorkspace, records: Records
+    job: Job, seeds: NDArray[np.uint64], work: Workspace, shared: LaneWorkspace | None, records: Records
 ) -> None:
-    """Grow one tree of every forest from each seed."""
-    n_slots = len(work.trees.nodes)
+    """Grow one tree of every forest from each seed.
+
+    The code for a part of a workspace that is None is not compiled.
+    """
+    the_job, the_work, n_slots = by_reference(job), by_reference(work), len(work.trees.nodes)
+    the_shared, the_records = by_reference(shared), by_reference(records)
     for seed in seeds:
         for first in range(0, len(job.codes), n_slots):
             for line in range(first, min(first + n_slots, len(job.lottery.guide))):
-                draw_bag(job.lottery, line, seed, work.bags[line - first])
-            is_started = len(shared.lanes.slots) > 0 and take_bags(shared)
-            if is_started:
-                grow_together(job, seed, work, shared)
+                draw_bag(the_job.lottery, line, seed, work.bags[line - first])
+            is_started = False
+            if shared is not None:
+                is_started = number_places(the_shared.places)
+                if is_started:
+                    grow_together(the_job, seed, the_work, the_shared)
             for slot in range(n_slots):
-                _finish(job, first + slot, seed, slot, is_started, work, records)
+                _finish(the_job, first + slot, seed, slot, is_started, the_work, the_records)
 
 
 @glue

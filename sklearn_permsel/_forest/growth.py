@@ -16,7 +16,7 @@ from .workspace import Tree, Workspace
 @glue
 def grow_alone(job: Job, seed: np.uint64, tree: Tree, work: Workspace) -> None:
     """Split whatever is still open in one tree."""
-    candidates, index = work.candidates, 0
+    candidates, index = work.candidates, signed(0)
     while index < tree.n_nodes[0]:
         node = tree.nodes[index]
         if node.is_open:

@@ -21,13 +21,22 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 signed: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 
 # Kernels never allocate, so reference counting (atomic, and paid per array and call) is off.
-_OPTIONS = {"_nrt": False, "error_model": "numpy"}
-_INNER = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, **_OPTIONS}
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_INNER = {"no_cpython_wrapper": True, **_OPTIONS}
+
+
+def _cached(function: Function, **options: Any) -> Function:
+    # Numba names a cache file after the function and watches only the file that defines it.
+    function.__qualname__ += "_" + source_digest(Path(__file__).parent)
+    try:
+        return cast(Function, njit(cache=True, **options)(function))
+    except RuntimeError:  # No writable cache folder.
+        return cast(Function, njit(**options)(function))
 
 
 def kernel(function: Function) -> Function:
-    """Compile `function` for other compiled code. Python cannot call it."""
-    return cast(Function, njit(forceinline=False, **_INNER)(function))
+    """Compile `function` for other compiled code, and keep it on disk. Python cannot call it."""
+    return _cached(function, forceinline=False, **_INNER)
 
 
 def inlined(function: Function) -> Function:
@@ -46,9 +55,4 @@ def glue(function: Function) -> Function:
 
 def entry_point(function: Function) -> Function:
     """Compile `function` on its first call from Python, and keep the result on disk."""
-    # Numba names a cache file after the function and watches only the file that defines it.
-    function.__qualname__ += "_" + source_digest(Path(__file__).parent)
-    try:
-        return cast(Function, njit(nogil=True, cache=True, **_OPTIONS)(function))
-    except RuntimeError:  # No writable cache folder.
-        return cast(Function, njit(nogil=True, **_OPTIONS)(function))
+    return _cached(function, nogil=True, **_OPTIONS)

@@ -21,10 +21,12 @@ def score_tree(
     seed: np.uint64,
     tree: Tree,
     spare: NDArray[np.uint32],
-    scratch: ScoringScratch,
+    scratch: ScoringScratch | None,
     records: Records,
 ) -> None:
     """Record what the job measures on the tree's held-out rows."""
+    if scratch is None:
+        return
     n_rows = _list_held_out(job, tree, scratch)
     for index in range(tree.n_nodes[0]):
         node = tree.nodes[index]

@@ -42,7 +42,7 @@ def search_histograms(
                 order = scratch.level_order[: _order_levels(sums, len(order), encoding, scratch)]
             bar = bar_to_beat(best, way)
             if encoding.n_outputs == 1:  # A constant gets its own lean loop.
-                gain, cut, left = _scan(sums, order, draws, bar, encoding, 1, scratch)
+                gain, cut, left = _scan(sums, order, draws, bar, encoding, signed(1), scratch)
             else:
                 gain, cut, left = _scan(
                     sums, order, draws, bar, encoding, encoding.n_outputs, scratch
@@ -68,11 +68,11 @@ def _fill(
     sources = _sources(columns.bins, drawn, ways)
     # Each call gets its own loop, stripped down for its constants.
     if encoding.n_outputs > 1:
-        _add_rows(tree, node, sources, sums, len(ways), _OUTPUT_STRIDE)
+        _add_rows(tree, node, sources, sums, len(ways), signed(_OUTPUT_STRIDE))
     elif len(ways) > 2:
-        _add_rows(tree, node, sources, sums, 4, 0)
+        _add_rows(tree, node, sources, sums, signed(4), signed(0))
     else:
-        _add_rows(tree, node, sources, sums, 2, 0)
+        _add_rows(tree, node, sources, sums, signed(2), signed(0))
 
 
 @inlined
@@ -119,7 +119,7 @@ def _clear(sums: NDArray[np.int64], n_bins: int, encoding: Encoding) -> None:
             sums[np.uint64(output * _OUTPUT_STRIDE + bin_index)] = 0
 
 
-@kernel
+@inlined
 def _scan(
     sums: NDArray[np.int64],
     order: NDArray[np.uint8],
@@ -133,7 +133,7 @@ def _scan(
     totals, left = scratch.totals, scratch.left
     for output in range(n_outputs):
         left[output] = 0
-    best, first_left, first_total = (0.0, -1, 0), 0, totals[0]
+    best, first_left, first_total = (0.0, -1, 0), signed(0), totals[0]
     for place in range(len(order)):
         # The first output, often the only one, stays in registers.
         first_left += sums[order[place]]

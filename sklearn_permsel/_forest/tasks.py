@@ -53,7 +53,7 @@ class Jobs:
 
     def __init__(self, jobs: list[Job]) -> None:
         self.jobs = jobs
-        self.spares: deque[tuple[tuple[int, int], Workspace, LaneWorkspace]] = deque()
+        self.spares: deque[tuple[tuple[int, int], Workspace, LaneWorkspace | None]] = deque()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Jobs, (self.jobs,)
@@ -75,7 +75,7 @@ def run_task(jobs: Jobs, task: Task) -> CellAmounts:
 
 
 @contextmanager
-def _workspaces(jobs: Jobs, number: int, job: Job) -> Iterator[tuple[Workspace, LaneWorkspace]]:
+def _workspaces(jobs: Jobs, number: int, job: Job) -> Iterator[tuple[Workspace, LaneWorkspace | None]]:
     """Reuse a spare if it fits, because fresh memory is slow to touch."""
     kind, spare_kind = (number, len(job.codes)), None
     with suppress(IndexError):

@@ -42,7 +42,7 @@ def weigh(
 @inlined
 def plant(tree: Tree, total: int, encoding: Encoding, min_size: int) -> None:
     """Start a tree on the rows that have draws. All rows must have been weighed."""
-    n_rows = 0
+    n_rows = signed(0)
     for row in range(len(tree.sums)):
         tree.rows[np.uint64(n_rows)] = row
         n_rows += tree.sums[row] != 0

@@ -110,4 +110,4 @@ class Workspace(NamedTuple):
     candidates: Candidates
     histogram: HistogramScratch
     pairs: PairScratch
-    scoring: ScoringScratch
+    scoring: ScoringScratch | None

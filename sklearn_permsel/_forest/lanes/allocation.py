@@ -35,29 +35,29 @@ _MAX_MEAN_LOAD = 7
 _STAGES = np.array([4, 12, 48, 240, 1200, 2**40])
 
 
-def allocate_lanes(job: Job, bags: NDArray[np.uint32]) -> LaneWorkspace:
+def allocate_lanes(job: Job, bags: NDArray[np.uint32]) -> LaneWorkspace | None:
     """Make room for a lane for every forest, and for the one search that the job uses."""
-    n_columns, n_rows = job.columns.bins.shape
-    n_slots = 0 if job.routing.min_lane_rows == NO_LANES else len(job.codes)
-    n_rows = n_rows if n_slots else 0
+    if job.routing.min_lane_rows == NO_LANES:
+        return None
+    (n_columns, n_rows), n_slots = job.columns.bins.shape, len(job.codes)
     n_places = (n_rows // WORD + 1) * WORD  # Place number `n_rows` stays empty.
     n_lanes = -(-n_slots // WIDE_LANES) * WIDE_LANES
-    n_cached = n_columns if n_slots and 2 * n_columns * n_rows <= _MAX_CACHED_PLACES else 0
-    lines = _allocate_lines(max(2 * n_cached, BATCH), n_places)
-    n_sorted = n_places if len(job.order.spans) else 0
+    n_cached = n_columns if 2 * n_columns * n_rows <= _MAX_CACHED_PLACES else 0
+    n_lines, max_load = max(2 * n_cached, BATCH), _MAX_MEAN_LOAD * n_rows
     return LaneWorkspace(
-        _allocate_places(bags, max(n_cached, 1), n_places),
+        _allocate_places(bags, max_load, max(n_cached, 1), n_places),
         _allocate_stacks(n_slots, n_places, n_rows // max(job.routing.min_lane_rows, 1) + 2),
         _allocate_lane_state(n_lanes, n_places),
-        lines,
-        _allocate_sorted(n_lanes, n_sorted, job.encoding),
-        _allocate_cells(len(lines.keys), 0 if n_sorted else n_rows),
+        _allocate_lines(n_lines, n_places),
+        _allocate_sorted(n_lanes, n_places, job.encoding) if job.routing.sorts_rows else None,
+        None if job.routing.sorts_rows else _allocate_cells(n_lines, 256 + max_load // CELL_DRAWS),
     )
 
 
-def _allocate_places(bags: NDArray[np.uint32], n_lines: int, n_places: int) -> Places:
+def _allocate_places(bags: NDArray[np.uint32], max_load: int, n_lines: int, n_places: int) -> Places:
     return Places(
         bags,
+        max_load,
         np.zeros(1, np.int64),
         np.zeros(n_places, np.uint32),
         np.zeros(n_places, np.uint8),
@@ -123,8 +123,7 @@ def _allocate_sorted(n_lanes: int, n_places: int, encoding: Encoding) -> SortedS
     return SortedScratch(np.empty((2, n_places), np.uint16), _STAGES, tables, screen)
 
 
-def _allocate_cells(n_lines: int, n_rows: int) -> CellScratch:
-    n_cells = 256 + n_rows * _MAX_MEAN_LOAD // CELL_DRAWS if n_rows else 0
+def _allocate_cells(n_lines: int, n_cells: int) -> CellScratch:
     return CellScratch(
         untouched(np.int32, FILLED_AT_ONCE * MAX_CELLS * LANES),
         np.empty((n_lines, n_cells), np.int32),

@@ -11,7 +11,7 @@ from ..features import Columns, RowOrder
 from ..jit import inlined, kernel, signed
 from ..simd import LANES, as_written, bits_at_most, count_ones, move_in_order, part, prefetch
 from .lines import claim_line, is_kept, key_of
-from .workspace import LEG, WORD, Lines, Places
+from .workspace import LEG, WORD, Lines, Places, SortedScratch
 
 # For each choice among eight entries, the order of their bytes that puts the chosen ones first.
 _IS_LEFT_OUT = 1 - (np.arange(256)[:, None] >> np.arange(16) // 2 & 1)
@@ -19,8 +19,11 @@ _KEPT_FIRST = np.argsort(_IS_LEFT_OUT, axis=1, kind="stable").astype(np.uint8)
 
 
 @inlined
-def find_entries(order: RowOrder, places: Places, entries: NDArray[np.uint16]) -> None:
+def find_entries(order: RowOrder, places: Places, scratch: SortedScratch | None) -> None:
     """Start on new bags: point each row of a feature, and of a shadow, at its holder's place."""
+    if scratch is None:
+        return
+    entries = scratch.entries
     for place in range(order.holders.shape[1]):
         entries[0, places.rows[place]] = place * LANES
     for row in range(order.holders.shape[1]):
@@ -39,12 +42,12 @@ def look_ahead(
 ) -> None:
     """Start to fetch the next batch, whose place in memory the CPU cannot foresee."""
     for position in range(len(ways)):
-        key = key_of(drawn, ways[position], order.n_columns)
+        key = key_of(drawn, signed(ways[position]), order.n_columns)
         if is_kept(lines, key):
             for cache_line in range(3):
                 prefetch(lines.entries, key * lines.width + 32 * cache_line)
         else:
-            _, span = _span(order, drawn[ways[position] >> 1])
+            _, span = _span(order, signed(drawn[ways[position] >> 1]))
             for cache_line in range(4):
                 prefetch(order.rows, span[0] + 32 * cache_line)
 

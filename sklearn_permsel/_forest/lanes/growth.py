@@ -21,20 +21,13 @@ from .stacks import list_rows, push_root, split_top
 from .workspace import CELL_DRAWS, LaneWorkspace
 
 
-@inlined
-def take_bags(shared: LaneWorkspace) -> bool:
-    """Start on new bags, and tell whether they are light enough for the lanes."""
-    load, n_cells = number_places(shared.places), shared.cells.marks.shape[1]
-    return load >= 0 and (n_cells == 0 or 256 + load // CELL_DRAWS <= n_cells)
-
-
 @glue
 def grow_together(job: Job, seed: np.uint64, work: Workspace, shared: LaneWorkspace) -> None:
     """Split the large nodes of all slots."""
-    places, lanes, is_sorted = shared.places, shared.lanes, len(job.order.spans) > 0
+    places, lanes = shared.places, shared.lanes
     forget_lines(shared.lines)
-    find_entries(job.order, places, shared.sorted.entries)
-    n_trees, unit = _push_roots(job, work, shared), WIDE_LANES if is_sorted else LANES
+    find_entries(job.order, places, shared.sorted)
+    n_trees, unit = _push_roots(job, work, shared), WIDE_LANES if job.routing.sorts_rows else LANES
     for turn in range(FIRST_LONE_TURN):
         n_trees = _close_gaps(n_trees, shared)
         if n_trees == 0:
@@ -45,19 +38,9 @@ def grow_together(job: Job, seed: np.uint64, work: Workspace, shared: LaneWorksp
         candidates = work.candidates
         start_draw(seed, turn, candidates)
         draw_more(job.columns, job.settings.mtry, candidates)
-        if is_sorted:
-            search_sorted(
-                job.columns,
-                job.order,
-                candidates,
-                n_lanes,
-                places,
-                lanes,
-                shared.lines,
-                shared.sorted,
-            )
-        else:
-            search_cells(job.columns, candidates, n_lanes, places, lanes, shared.lines, shared.cells)
+        # Only one of the two has its scratch space.
+        search_sorted(job.columns, job.order, candidates, n_lanes, places, lanes, shared.lines, shared.sorted)
+        search_cells(job.columns, candidates, n_lanes, places, lanes, shared.lines, shared.cells)
         for lane in range(n_lanes):
             _split_lane(job, lane, turn, work, shared)
 

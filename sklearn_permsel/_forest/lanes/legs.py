@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..criterion import NO_GAIN, cut_gain, larger, tag
-from ..jit import inlined
+from ..jit import inlined, signed
 from ..simd import LANES, Vector, load, part, repeat, store
 from .workspace import LEG
 
@@ -55,7 +55,7 @@ def score_leg(
 ) -> tuple[Vector, Left]:
     """Return each lane's best gain in the leg, tagged with its step, and the sums after it."""
     _add_other_outputs(walk, table, left.others, n_outputs)
-    best, left_draws, first, upcoming = repeat(NO_GAIN), left.draws, left.first, bin_at(walk, 0)
+    best, left_draws, first, upcoming = repeat(NO_GAIN), left.draws, left.first, bin_at(walk, signed(0))
     for step in range(LEG):
         cell = walk.entries[step] * (1 + n_outputs)
         left_draws, first = left_draws + load(table, (cell,)), first + load(table, (cell + LANES,))

@@ -11,8 +11,8 @@ _USUAL_PLANES = 3  # A loop of fixed length is unrolled, and few rows are drawn 
 
 
 @kernel
-def number_places(places: Places) -> int:
-    """Start on new bags. Return the total load, or -1 if a row has too many draws for a cell."""
+def number_places(places: Places) -> bool:
+    """Start on new bags, and tell whether they are light enough for the lanes."""
     bags, n_rows, n_drawn, total, highest = places.bags, places.bags.shape[1], 0, 0, 0
     for row in range(n_rows):
         load = 0
@@ -21,14 +21,14 @@ def number_places(places: Places) -> int:
         place = np.uint64(n_drawn if load else n_rows - 1 - (row - n_drawn))
         places.rows[place], places.loads[place] = row, load
         n_drawn, total, highest = n_drawn + (load > 0), total + load, max(highest, load)
-    if highest > CELL_DRAWS:
-        return -1
+    if highest > CELL_DRAWS or total > places.max_load:
+        return False
     places.count[0], places.n_planes[0] = n_drawn, max(_USUAL_PLANES, 64 - leading_zeros(highest))
     for bag in range(len(bags)):
         _slice_draws(bag, places)
     for line in range(len(places.keys)):
         places.keys[line] = -1
-    return total
+    return True
 
 
 @inlined

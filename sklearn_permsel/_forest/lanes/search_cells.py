@@ -29,9 +29,11 @@ def search_cells(
     places: Places,
     lanes: Lanes,
     lines: Lines,
-    scratch: CellScratch,
+    scratch: CellScratch | None,
 ) -> None:
     """Find each lane's best cut on a number, and leave it in `lanes`."""
+    if scratch is None:
+        return
     ways, drawn = candidates.ways[: candidates.progress[0].n_ways], candidates.columns
     for first in range(0, len(ways), BATCH):
         routes = lines.routes[: min(BATCH, len(ways) - first)]

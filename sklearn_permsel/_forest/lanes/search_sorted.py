@@ -28,9 +28,11 @@ def search_sorted(
     places: Places,
     lanes: Lanes,
     lines: Lines,
-    scratch: SortedScratch,
+    scratch: SortedScratch | None,
 ) -> None:
     """Find each lane's best cut on a number, and leave it in `lanes`."""
+    if scratch is None:
+        return
     ways, drawn = candidates.ways[: candidates.progress[0].n_ways], candidates.columns
     n_places, n_vectors = places.count[0], (n_lanes + LANES - 1) // LANES
     leg_bits = 64 - leading_zeros((n_places - 1) >> 3 | 1)

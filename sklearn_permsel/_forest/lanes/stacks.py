@@ -18,7 +18,7 @@ from .workspace import WORD, Places, Stacks
 def push_root(job: Job, tree: Tree, slot: int, places: Places, stacks: Stacks) -> None:
     """Start one tree."""
     members, planes = stacks.members[slot, 0], places.planes[bag_of(places, slot)]
-    n_rows = 0
+    n_rows = signed(0)
     for word in range(count_words(places)):
         members[word] = 0
         for plane in range(places.n_planes[0]):

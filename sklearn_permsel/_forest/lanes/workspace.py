@@ -41,6 +41,7 @@ class Places(NamedTuple):
     """The drawn rows."""
 
     bags: NDArray[np.uint32]  # `Workspace.bags`
+    max_load: int  # Of all places together.
     count: NDArray[np.int64]  # One element.
     rows: NDArray[np.uint32]  # The drawn ones in order, then the others.
     loads: NDArray[np.uint8]  # The most draws of a place in any bag.
@@ -131,5 +132,5 @@ class LaneWorkspace(NamedTuple):
     stacks: Stacks
     lanes: Lanes
     lines: Lines
-    sorted: SortedScratch
-    cells: CellScratch
+    sorted: SortedScratch | None
+    cells: CellScratch | None
