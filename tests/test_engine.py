@@ -25,7 +25,7 @@ from sklearn_permsel._input.features import bin_features
 ROUTES = {
     "sorted": Routing(0, 0, True),
     "cells": Routing(0, 0, False),
-    "pairs": Routing(NO_LANES, 255),
+    "small": Routing(NO_LANES, 255),
     "histograms": Routing(NO_LANES, 0),
     "sorted, then alone": Routing(20, 8, True),
     "cells, then alone": Routing(20, 8, False),
@@ -258,7 +258,7 @@ SCORED = st.tuples(st.sampled_from(RESPONSES), st.booleans()).map(
 def test_row_rises_match_plain_shuffling(seed, scored, n_repeats):
     settings = Settings(4, 3, measures.ROW_RISES, n_repeats, scored[1])
     tree = PlainTree(
-        make_case(seed, ROUTES["pairs"], scored[0], settings, 60, 1, 1, n_test=25), seed
+        make_case(seed, ROUTES["small"], scored[0], settings, 60, 1, 1, n_test=25), seed
     )
     assert_allclose(tree.totals[: tree.bins.size], tree.rises(seed, n_repeats).ravel(), atol=1e-12)
 
@@ -274,7 +274,7 @@ def test_out_of_bag_importance_matches_plain_shuffling(seed, scored, route):
 @pytest.mark.parametrize("response", RESPONSES)
 def test_out_of_bag_predictions_match_a_plain_descent(response):
     settings = Settings(4, 3, measures.PREDICTIONS)
-    tree = PlainTree(make_case(0, ROUTES["pairs"], response, settings, 60, 1, 1), 5)
+    tree = PlainTree(make_case(0, ROUTES["small"], response, settings, 60, 1, 1), 5)
     expected = np.zeros((60, tree.outputs.shape[1] + 1))
     for row in tree.held_out:
         expected[row] = [*tree.rules[tree.path(tree.bins[:, row])[-1]], 1]
@@ -282,7 +282,7 @@ def test_out_of_bag_predictions_match_a_plain_descent(response):
 
 
 def test_a_task_that_overflows_its_records_loses_none(monkeypatch):
-    case = make_case(0, ROUTES["pairs"], "numbers", Settings(4, 1))
+    case = make_case(0, ROUTES["small"], "numbers", Settings(4, 1))
     task = Task(0, slice(0, 3), np.arange(2, dtype=np.uint64))
     expected = run_task(Jobs([case.job]), task)
     monkeypatch.setattr(tasks, "_likely_records", lambda _: 1)

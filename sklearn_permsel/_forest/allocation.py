@@ -15,7 +15,7 @@ from .workspace import (
     PROGRESS,
     Candidates,
     HistogramScratch,
-    PairScratch,
+    SmallScratch,
     ScoringScratch,
     Tree,
     Workspace,
@@ -48,7 +48,7 @@ def allocate(job: Job) -> Workspace:
             np.empty(256, np.uint8),
             np.empty(256),
         ),
-        _allocate_pairs(job.routing.max_pair_rows, n_outputs),
+        _allocate_small(job.routing.max_small_rows, n_outputs),
         None if job.settings.measure == IMPURITY else _allocate_scoring(job, n_nodes),
     )
 
@@ -77,10 +77,13 @@ def _allocate_trees(n_slots: int, n_nodes: int, n_rows: int) -> Tree:
     )
 
 
-def _allocate_pairs(n_rows: int, n_outputs: int) -> PairScratch:
-    return PairScratch(
-        np.empty((n_rows, n_outputs), np.int32),
-        aligned(np.int32, n_rows + 1, LANES),
+def _allocate_small(n_rows: int, n_outputs: int) -> SmallScratch:
+    padded = n_rows + LANES
+    return SmallScratch(
+        np.empty(n_outputs, np.int64),
+        *np.zeros((2, padded), np.int32),
+        aligned(np.int32, padded * LANES),
+        aligned(np.float32, padded * LANES),
         aligned(np.int32, 2, LANES),
         np.empty(LANES, np.float32),
     )

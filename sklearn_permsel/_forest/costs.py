@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from .job import NO_LANES, Routing
 from .lanes.workspace import LEG, MAX_CELL_ROWS, MAX_SORTED_ROWS
-from .search_pairs import MAX_PAIR_DRAWS
+from .search_small import MAX_SMALL_DRAWS
 from .simd import LANES
 
 _DRAWN_SHARE = 1 - np.exp(-1)
@@ -57,15 +57,15 @@ class Shape:
 def choose_routing(shape: Shape) -> Routing:
     """Send each size of node to the search that is fastest for it."""
     sizes = np.arange(1.0, min(shape.n_rows, MAX_CELL_ROWS) + 1)
-    small = sizes[:MAX_PAIR_DRAWS]
-    max_pair_rows = int((_pair_cycles(shape, small) < _histogram_cycles(shape, small)).sum())
+    small = sizes[:MAX_SMALL_DRAWS]
+    max_small_rows = int((_small_cycles(shape, small) < _histogram_cycles(shape, small)).sum())
     # Lanes pay only if they serve more than the root and its largest children.
     is_cheaper = _lane_cycles(shape, sizes) < _lone_cycles(shape, sizes)
     is_for_lanes = is_cheaper & (sizes < shape.bag_rows * 0.6)
     if not is_for_lanes.any():
-        return Routing(NO_LANES, max_pair_rows)
+        return Routing(NO_LANES, max_small_rows)
     sorts_rows = _sorted_cycles(shape) < _cell_cycles(shape)
-    return Routing(int(sizes[is_for_lanes][0]), max_pair_rows, bool(sorts_rows))
+    return Routing(int(sizes[is_for_lanes][0]), max_small_rows, bool(sorts_rows))
 
 
 def tree_cycles(shape: Shape) -> float:
@@ -81,17 +81,17 @@ def tree_cycles(shape: Shape) -> float:
 
 def _lone_cycles(shape: Shape, sizes: NDArray[np.float64]) -> NDArray[np.float64]:
     """Return the cost of nodes of so many rows, in a tree that grows alone."""
-    search = np.minimum(_pair_cycles(shape, sizes), _histogram_cycles(shape, sizes))
+    search = np.minimum(_small_cycles(shape, sizes), _histogram_cycles(shape, sizes))
     return np.asarray(search + _NODE_CYCLES + _ROW_CYCLES * sizes)
 
 
-def _pair_cycles(shape: Shape, sizes: NDArray[np.float64]) -> NDArray[np.float64]:
+def _small_cycles(shape: Shape, sizes: NDArray[np.float64]) -> NDArray[np.float64]:
     n_tried = np.full_like(sizes, shape.mtry)
     if shape.n_outputs == 1:  # The search stops once it meets the best possible partition.
         n_tried = np.minimum(n_tried, 1.55 ** np.minimum(sizes, 40))
-    each = 0.17 * shape.n_outputs * sizes**2 + 3 * sizes + 15
-    cycles = np.ceil(n_tried / LANES) * LANES * each + 12 * shape.n_outputs * sizes
-    return np.where(sizes <= MAX_PAIR_DRAWS, cycles, np.inf)
+    each = 0.05 * sizes**2 + (2.5 + 0.4 * np.minimum(shape.n_outputs, sizes)) * sizes + 15
+    cycles = np.ceil(n_tried / LANES) * LANES * each + 12 * sizes
+    return np.where(sizes <= MAX_SMALL_DRAWS, cycles, np.inf)
 
 
 def _histogram_cycles(shape: Shape, sizes: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -79,14 +79,6 @@ def draws_in(packed_sum: Any, encoding: Encoding) -> Any:
 
 
 @inlined
-def value_of(code: int, output: int, encoding: Encoding) -> int:
-    """Return what a response code puts into one output."""
-    if encoding.n_outputs == 1:
-        return code
-    return encoding.full_value * (code == output)
-
-
-@inlined
 def total_outputs(tree: Tree, node: Node, encoding: Encoding, totals: NDArray[np.int64]) -> None:
     """Add up the node's values in each output."""
     if encoding.n_outputs == 1:

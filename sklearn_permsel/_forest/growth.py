@@ -8,7 +8,7 @@ from .draws import draw_more, start_draw
 from .jit import glue, signed
 from .job import Job
 from .search_histogram import search_histograms
-from .search_pairs import MAX_PAIR_DRAWS, search_pairs
+from .search_small import MAX_SMALL_DRAWS, search_small
 from .tree import make_cut, split_rows
 from .workspace import Tree, Workspace
 
@@ -21,12 +21,9 @@ def grow_alone(job: Job, seed: np.uint64, tree: Tree, work: Workspace) -> None:
         node = tree.nodes[index]
         if node.is_open:
             start_draw(seed, signed(node.turn), candidates)
-            is_small = node.stop - node.start <= job.routing.max_pair_rows
-            if is_small and draws_in(node.total, job.encoding) <= MAX_PAIR_DRAWS:
-                totals = work.histogram.totals
-                best = search_pairs(
-                    job.columns, job.encoding, tree, node, candidates, totals, work.pairs
-                )
+            is_small = node.stop - node.start <= job.routing.max_small_rows
+            if is_small and draws_in(node.total, job.encoding) <= MAX_SMALL_DRAWS:
+                best = search_small(job.columns, job.encoding, tree, node, candidates, work.small)
             else:
                 draw_more(job.columns, job.settings.mtry, candidates)
                 ways = candidates.ways[: candidates.progress[0].n_ways]

@@ -39,7 +39,7 @@ class Routing(NamedTuple):
     """Which split search takes a node, by its number of distinct rows."""
 
     min_lane_rows: int
-    max_pair_rows: int
+    max_small_rows: int
     sorts_rows: bool = False  # Whether the lanes follow sorted rows, or fill cells.
 
 

@@ -67,12 +67,15 @@ class HistogramScratch(NamedTuple):
     level_means: NDArray[np.float64]
 
 
-class PairScratch(NamedTuple):
-    """For the search that compares all pairs of rows."""
+class SmallScratch(NamedTuple):
+    """For the search of small nodes."""
 
-    centred: NDArray[np.int32]  # (rows, outputs)
-    bins: NDArray[np.int32]  # (rows + 1, LANES)
-    lanes: NDArray[np.int32]  # (2, LANES): each lane's column and wrap.
+    totals: NDArray[np.int64]  # Each output's total in the node.
+    payloads: NDArray[np.int32]  # One a row.
+    ranks: NDArray[np.int32]
+    keys: NDArray[np.int32]  # (rows * LANES)
+    squares: NDArray[np.float32]  # (rows * LANES)
+    lanes: NDArray[np.int32]  # (2, LANES): each lane's column, and what it adds to a bin.
     scores: NDArray[np.float32]
 
 
@@ -109,5 +112,5 @@ class Workspace(NamedTuple):
     spare_rows: NDArray[np.uint32]
     candidates: Candidates
     histogram: HistogramScratch
-    pairs: PairScratch
+    small: SmallScratch
     scoring: ScoringScratch | None
