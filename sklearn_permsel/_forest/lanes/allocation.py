@@ -16,6 +16,7 @@ from .workspace import (
     HALF_FLAGS,
     LEG,
     MAX_CELLS,
+    PLANES,
     ROUTE,
     WORD,
     CellScratch,
@@ -43,6 +44,8 @@ def allocate_lanes(job: Job, bags: NDArray[np.uint32]) -> LaneWorkspace | None:
     n_places = (n_rows // WORD + 1) * WORD  # Place number `n_rows` stays empty.
     n_lanes = -(-n_slots // WIDE_LANES) * WIDE_LANES
     n_cached = n_columns if 2 * n_columns * n_rows <= _MAX_CACHED_PLACES else 0
+    if n_cached and not job.routing.sorts_rows:
+        n_lanes = LANES  # With nothing to share, trees queue for one vector that stays cached.
     n_lines, max_load = max(2 * n_cached, BATCH), _MAX_MEAN_LOAD * n_rows
     return LaneWorkspace(
         _allocate_places(bags, max_load, max(n_cached, 1), n_places),
@@ -62,7 +65,7 @@ def _allocate_places(bags: NDArray[np.uint32], max_load: int, n_lines: int, n_pl
         np.zeros(n_places, np.uint32),
         np.zeros(n_places, np.uint8),
         np.zeros((len(bags), n_places), np.uint8),
-        np.empty((len(bags), n_places // WORD, 8), np.int64),
+        np.empty((len(bags), n_places // WORD * PLANES), np.int64),
         np.zeros(1, np.int64),
         np.empty((n_lines, n_places), np.uint8),
         np.empty(n_lines, np.int32),
@@ -79,7 +82,7 @@ def _allocate_stacks(n_slots: int, n_places: int, height: int) -> Stacks:
 
 def _allocate_lane_state(n_lanes: int, n_places: int) -> Lanes:
     return Lanes(
-        np.zeros(n_lanes, np.int32),
+        np.zeros(n_lanes, np.uint32),
         aligned(np.int32, n_lanes // LANES, n_places * LANES),
         aligned(np.int32, n_lanes // LANES, 2 * n_places // WORD * LANES),
         np.zeros(n_lanes, np.float32),

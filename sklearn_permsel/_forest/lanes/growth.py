@@ -16,9 +16,9 @@ from .lines import forget_lines
 from .places import number_places
 from .search_cells import search_cells
 from .search_sorted import search_sorted
-from .seats import change_seats, gain_unit, least_sure_gain, seat_vector, show_node
+from .seats import gain_unit, least_sure_gain, seat, show_node
 from .stacks import list_rows, push_root, split_top
-from .workspace import CELL_DRAWS, LaneWorkspace
+from .workspace import Lanes, LaneWorkspace, Places, Stacks
 
 
 @glue
@@ -27,13 +27,16 @@ def grow_together(job: Job, seed: np.uint64, work: Workspace, shared: LaneWorksp
     places, lanes = shared.places, shared.lanes
     forget_lines(shared.lines)
     find_entries(job.order, places, shared.sorted)
-    n_trees, unit = _push_roots(job, work, shared), WIDE_LANES if job.routing.sorts_rows else LANES
+    n_slots, unit = len(work.trees.nodes), WIDE_LANES if job.routing.sorts_rows else LANES
+    for slot in range(n_slots):
+        push_root(job, tree_in(work.trees, slot), slot, places, shared.stacks)
+    n_seated = n_called = signed(0)
     for turn in range(FIRST_LONE_TURN):
-        n_trees = _close_gaps(n_trees, shared)
-        if n_trees == 0:
+        n_seated, n_called = _fill_seats(job, n_seated, n_called, places, shared.stacks, lanes)
+        if n_seated == 0:
             break
         # Trees that would leave a vector half empty wait for a later turn.
-        n_lanes = n_trees if n_trees < unit else n_trees & -unit
+        n_lanes = n_seated if n_seated < unit else n_seated & -unit
         _show_next_nodes(work.trees, n_lanes, shared)
         candidates = work.candidates
         start_draw(seed, turn, candidates)
@@ -46,26 +49,24 @@ def grow_together(job: Job, seed: np.uint64, work: Workspace, shared: LaneWorksp
 
 
 @inlined
-def _push_roots(job: Job, work: Workspace, shared: LaneWorkspace) -> int:
-    n_slots = len(work.trees.nodes)
-    for slot in range(n_slots):
-        push_root(job, tree_in(work.trees, slot), slot, shared.places, shared.stacks)
-        shared.lanes.slots[slot] = slot
-    for vector in range((n_slots + LANES - 1) // LANES):
-        seat_vector(job, vector, shared.places, shared.lanes)
-    return n_slots
-
-
-@inlined
-def _close_gaps(n_trees: int, shared: LaneWorkspace) -> int:
-    """Move the last trees into the lanes of finished ones; return how many are unfinished."""
-    heights, slots = shared.stacks.heights, shared.lanes.slots
-    for lane in range(n_trees - 1, -1, -1):
-        if heights[np.uint32(slots[np.uint64(lane)])] == 0:
-            n_trees -= 1
-            if lane < n_trees:
-                change_seats(n_trees, lane, shared.places, shared.lanes)
-    return n_trees
+def _fill_seats(
+    job: Job, n_seated: int, n_called: int, places: Places, stacks: Stacks, lanes: Lanes
+) -> tuple[int, int]:
+    """Give each free lane to the next tree in the queue, or else to the last seated one."""
+    heights, slots, lane = stacks.heights, lanes.slots, signed(0)
+    while lane < n_seated or (lane < len(slots) and n_called < len(heights)):
+        if lane < n_seated and heights[slots[np.uint64(lane)]]:
+            lane += 1
+            continue
+        if n_called < len(heights):
+            slot, n_called, n_seated = n_called, n_called + 1, max(n_seated, lane + 1)
+        else:
+            n_seated -= 1
+            slot = signed(slots[np.uint64(n_seated)])
+        slots[np.uint64(lane)] = slot
+        if heights[np.uint64(slot)]:
+            seat(job, slot, lane, places, lanes)
+    return n_seated, n_called
 
 
 @inlined
@@ -73,7 +74,7 @@ def _show_next_nodes(trees: Tree, n_lanes: int, shared: LaneWorkspace) -> None:
     """Pop each tree's next node into its lane."""
     stacks, lanes = shared.stacks, shared.lanes
     for lane in range(n_lanes):
-        slot = np.uint32(lanes.slots[lane])
+        slot = lanes.slots[lane]
         stacks.heights[slot] -= 1
         height = np.uint64(stacks.heights[slot])
         draws = trees.nodes[slot, stacks.nodes[slot, height]].total
@@ -85,7 +86,7 @@ def _show_next_nodes(trees: Tree, n_lanes: int, shared: LaneWorkspace) -> None:
 @glue
 def _split_lane(job: Job, lane: int, turn: int, work: Workspace, shared: LaneWorkspace) -> None:
     places, stacks, lanes = shared.places, shared.stacks, shared.lanes
-    slot = signed(np.uint32(lanes.slots[lane]))
+    slot = signed(lanes.slots[lane])
     tree, height = tree_in(work.trees, slot), np.uint64(stacks.heights[slot])
     index, members = signed(stacks.nodes[slot, height]), stacks.members[slot, height]
     node = tree.nodes[np.uint64(index)]

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from ..jit import inlined, kernel, signed
 from ..simd import as_written, count_ones, leading_zeros
-from .workspace import CELL_DRAWS, WORD, Places
+from .workspace import CELL_DRAWS, PLANES, WORD, Places
 
 _USUAL_PLANES = 3  # A loop of fixed length is unrolled, and few rows are drawn eight times.
 
@@ -41,7 +41,7 @@ def _slice_draws(bag: int, places: Places) -> None:
             bits = 0
             for bit in range(WORD):
                 bits |= signed(draws[np.uint64(word * WORD + bit)] >> plane & 1) << bit
-            places.planes[bag, word, plane] = bits
+            places.planes[bag, word * PLANES + plane] = bits
 
 
 @inlined
@@ -51,16 +51,16 @@ def bag_of(places: Places, slot: int) -> np.uint64:
 
 
 @inlined
-def count_draws(members: NDArray[np.int64], bag: np.uint64, places: Places) -> int:
-    """Add up the draws of a set."""
+def count_draws(members: int, planes: NDArray[np.int64], word: int, n_planes: int) -> int:
+    """Add up the draws in one word of a set."""
     draws = 0
-    for word in range(count_words(places)):
-        planes, bits = places.planes[bag, word], members[word]
-        for plane in range(_USUAL_PLANES):
-            draws += count_ones(bits & planes[plane]) << plane
-        for plane in range(_USUAL_PLANES, places.n_planes[0]):
-            draws += count_ones(bits & planes[plane]) << plane
-            as_written()
+    for plane in range(_USUAL_PLANES):
+        draws += count_ones(members & planes[np.uint64(word * PLANES + plane)]) << plane
+    plane = _USUAL_PLANES
+    while plane < n_planes:
+        draws += count_ones(members & planes[np.uint64(word * PLANES + plane)]) << plane
+        plane += 1
+        as_written()
     return draws
 
 

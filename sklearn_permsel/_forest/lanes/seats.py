@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..criterion import NO_GAIN
-from ..jit import inlined
+from ..jit import inlined, kernel
 from ..job import Job
 from ..response import Encoding
 from ..simd import LANES, Vector, as_written, gather, load, repeat, store, to_float, trailing_zeros, truncate, where
-from .places import count_words
+from .places import bag_of, count_words
 from .workspace import Lanes, Places
 
 LOWEST, FULL_RANGE = -(2**15) * 256, 2**16 * 256  # As `unpack` returns them.
@@ -37,28 +37,18 @@ class Mean(NamedTuple):
     rest: Vector
 
 
-@inlined
-def seat_vector(job: Job, vector: int, places: Places, lanes: Lanes) -> None:
-    """Seat the trees of `lanes.slots`. With more than one output, a class is the response."""
-    slots, seats = load(lanes.slots, (vector * LANES,)), lanes.seats[vector]
-    bags = slots
-    shift, middle = trailing_zeros(job.encoding.full_value) - 16, 2**15
+@kernel
+def seat(job: Job, slot: int, lane: int, places: Places, lanes: Lanes) -> None:
+    """Give a lane to a tree. With more than one output, a class stands for the response."""
+    codes, draws, rows = job.codes[slot], places.draws[bag_of(places, slot)], places.rows
+    seats = lanes.seats[lane // LANES, lane % LANES :]
+    shift, offset = trailing_zeros(job.encoding.full_value) - 16, LOWEST + 1
     if job.encoding.n_outputs > 1:
-        shift = middle = 0
-    for place in range(places.count[0]):
-        rounded = (gather(job.codes, slots, places.rows[place]) >> shift) - middle
-        draws = gather(places.draws, bags, place) if len(places.bags) > 1 else repeat(places.draws[0, place])
-        store(seats, (place * LANES,), draws * ((rounded << 8) + 1))
-
-
-@inlined
-def change_seats(old: int, new: int, places: Places, lanes: Lanes) -> None:
-    """Move a tree to another lane."""
-    source, target = lanes.seats[old // LANES, old % LANES :], lanes.seats[new // LANES, new % LANES :]
-    lanes.slots[new] = lanes.slots[old]
-    for first in range(0, places.count[0] * LANES, 8 * LANES):
-        for cell in range(0, 8 * LANES, LANES):
-            target[np.uint64(first + cell)] = source[np.uint64(first + cell)]
+        shift, offset = 0, 1
+    for first in range(0, places.count[0], 8):
+        for step in range(8):
+            place = np.uint64(first + step)
+            seats[place * np.uint64(LANES)] = draws[place] * ((codes[rows[place]] >> shift << 8) + offset)
             as_written()
 
 

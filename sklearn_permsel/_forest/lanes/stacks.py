@@ -11,44 +11,49 @@ from ..simd import as_written, bits_at_most, count_ones, part, trailing_zeros
 from ..tree import goes_left, set_leaf, weigh
 from ..workspace import Node, Tree
 from .places import bag_of, count_draws, count_words, place_bins
-from .workspace import WORD, Places, Stacks
+from .workspace import PLANES, WORD, Places, Stacks
 
 
 @inlined
 def push_root(job: Job, tree: Tree, slot: int, places: Places, stacks: Stacks) -> None:
     """Start one tree."""
     members, planes = stacks.members[slot, 0], places.planes[bag_of(places, slot)]
-    n_rows = signed(0)
+    n_rows = draws = signed(0)
     for word in range(count_words(places)):
-        members[word] = 0
+        bits = 0
         for plane in range(places.n_planes[0]):
-            members[word] |= planes[word, plane]
-        n_rows += count_ones(members[word])
+            bits |= planes[np.uint64(word * PLANES + plane)]
+            as_written()
+        members[word], n_rows = bits, n_rows + count_ones(bits)
+        draws += count_draws(bits, planes, word, places.n_planes[0])
     tree.n_nodes[0], stacks.heights[slot] = 1, 0
-    set_leaf(tree.nodes, signed(0), signed(0), n_rows, count_draws(members, bag_of(places, slot), places))
-    _admit(job, tree, slot, signed(0), members, places, stacks)
+    set_leaf(tree.nodes, signed(0), signed(0), n_rows, draws)
+    _admit(job, tree, slot, signed(0), signed(0), places, stacks)
 
 
 @inlined
 def split_top(job: Job, tree: Tree, slot: int, index: int, places: Places, stacks: Stacks) -> None:
     """Replace the node just above the stack, which has its cut, with its children."""
-    node, height = tree.nodes[np.uint64(index)], np.uint64(stacks.heights[slot])
-    left, right = stacks.members[slot, height + np.uint64(1)], stacks.members[slot, height]
+    node, height = tree.nodes[np.uint64(index)], stacks.heights[slot]
+    left, right = stacks.members[slot, np.uint64(height + 1)], stacks.members[slot, np.uint64(height)]
     bins = places.bins[place_bins(job.columns.bins, signed(node.column), places)]
-    levels, middle = tree.levels[np.uint64(index)], signed(node.start)
-    wrap, cut, is_category = node.wrap, node.cut, node.is_category
-    for word in range(count_words(places)):
-        if is_category:
-            bits = _levels_going_left(node, levels, part(bins, word * WORD, WORD), right[word])
-        else:
-            bits = bits_at_most(bins, (word * WORD,), wrap, cut) & right[word]
-        left[word], right[word], middle = bits, right[word] ^ bits, middle + count_ones(bits)
-    left_draws = count_draws(left, bag_of(places, slot), places)
+    n_words, planes = count_words(places), places.planes[bag_of(places, slot)]
+    if node.is_category:
+        for word in range(n_words):
+            left[word] = _levels_going_left(node, tree.levels[np.uint64(index)], part(bins, word * WORD, WORD), right[word])
+    else:
+        wrap, cut = node.wrap, node.cut
+        for word in range(n_words):
+            left[word] = bits_at_most(bins, (word * WORD,), wrap, cut) & right[word]
+    middle, left_draws, n_planes = signed(node.start), signed(0), places.n_planes[0]
+    for word in range(n_words):
+        right[word], middle = right[word] ^ left[word], middle + count_ones(left[word])
+        left_draws += count_draws(left[word], planes, word, n_planes)
     right_draws = draws_in(node.total, job.encoding) - left_draws
     set_leaf(tree.nodes, signed(node.left), signed(node.start), middle, left_draws)
     set_leaf(tree.nodes, node.left + 1, middle, signed(node.stop), right_draws)
-    _admit(job, tree, slot, node.left + 1, right, places, stacks)
-    _admit(job, tree, slot, signed(node.left), left, places, stacks)
+    for side in range(2):
+        _admit(job, tree, slot, node.left + 1 - side, height + side, places, stacks)
 
 
 @inlined
@@ -64,23 +69,20 @@ def _levels_going_left(
 
 @inlined
 def _admit(
-    job: Job,
-    tree: Tree,
-    slot: int,
-    index: int,
-    members: NDArray[np.int64],
-    places: Places,
-    stacks: Stacks,
+    job: Job, tree: Tree, slot: int, index: int, level: int, places: Places, stacks: Stacks
 ) -> None:
-    """Push a new node if it is for the lanes. Otherwise list its rows, if they will be needed."""
-    node, codes = tree.nodes[np.uint64(index)], job.codes[np.uint64(slot)]
-    node.is_open = node.total > job.settings.min_node_size and not _is_pure(codes, members, places)
+    """Push a new node, whose set lies at `level` of the stack, if it is for the lanes.
+
+    Otherwise list its rows, if they will be needed.
+    """
+    node, members = tree.nodes[np.uint64(index)], stacks.members[slot, np.uint64(level)]
+    is_large = node.total > job.settings.min_node_size
+    node.is_open = is_large and not _is_pure(job.codes[np.uint64(slot)], members, places)
     if node.is_open and node.stop - node.start >= job.routing.min_lane_rows:
-        height = np.uint64(stacks.heights[slot])
-        stacks.nodes[slot, height], stacks.heights[slot] = index, height + 1
-        for word in range(count_words(places)):
-            stacks.members[slot, height, word] = members[word]
-            as_written()
+        height = stacks.heights[slot]
+        stacks.nodes[slot, np.uint64(height)], stacks.heights[slot] = index, height + 1
+        for word in range(count_words(places) if height < level else 0):
+            stacks.members[slot, np.uint64(height), word] = members[word]
     elif node.is_open or job.settings.measure != IMPURITY:
         list_rows(job, tree, slot, node, members, places)
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..jit import inlined, signed
-from ..simd import LANES, Vector, bits_at_most, leading_zeros, load, part, repeat, store, trailing_zeros
+from ..simd import LANES, WIDE_LANES, Vector, as_written, bits_at_most, leading_zeros, load, part, repeat, store, trailing_zeros
 from .leaders import challenge, load_leaders, store_leaders
 from .legs import Left, Walk, bin_at, score_leg, skip_leg
 from .screen import sums_before
@@ -46,14 +46,17 @@ def find_cuts(group: Group, has_cut: NDArray[np.uint8]) -> None:
 @inlined
 def reset_flags(group: Group, has_cut: NDArray[np.uint8], is_screened: bool, flags: NDArray[np.uint8]) -> None:
     """Clear the flags for the screen, or else flag every leg that may hold a cut."""
-    n_flags = (len(group.routes) << group.leg_bits) + WORD - 1 & -WORD
+    n_words, words = (len(group.routes) << group.leg_bits) + 3 >> 2, flags.view(np.int32)
     for half in range(0, 2 * HALF_FLAGS, HALF_FLAGS):
-        for flag in range(n_flags):
-            flags[np.uint64(half + flag)] = not is_screened
+        for first in range(0, n_words, WIDE_LANES):
+            store(words, (half // 4 + first,), repeat(is_screened - 1))
+            store(words, (half // 4 + first + LANES,), repeat(is_screened - 1))
+            as_written()
         for position in range(0 if is_screened else len(group.routes)):
             route, first = group.routes[position], half + (position << group.leg_bits)
             for leg in range(route.size * route.has_few_cuts):
                 flags[np.uint64(first + leg)] = has_cut[position, leg]
+                as_written()
 
 
 @inlined

@@ -19,6 +19,7 @@ HALF_FLAGS = 1024 + WORD  # Room for the legs of the longest line.
 FILLED_AT_ONCE = 4  # Histograms filled in one pass.
 MAX_CELLS = 2**14  # Keeps every entry within 16 bits.
 CELL_DRAWS = 128  # A cell closes at this load, and no row has more, so its draws fit a byte.
+PLANES = CELL_DRAWS.bit_length()
 
 Route = Any
 """Annotation for one record of dtype `ROUTE`."""
@@ -46,7 +47,7 @@ class Places(NamedTuple):
     rows: NDArray[np.uint32]  # The drawn ones in order, then the others.
     loads: NDArray[np.uint8]  # The most draws of a place in any bag.
     draws: NDArray[np.uint8]  # (bags, places)
-    planes: NDArray[np.int64]  # (bags, words, 8): the sets of places with each bit of `draws` set.
+    planes: NDArray[np.int64]  # (bags, words * PLANES): the sets of places with each bit of `draws` set.
     n_planes: NDArray[np.int64]  # One element.
     bins: NDArray[np.uint8]  # (lines, places): a cache of columns.
     keys: NDArray[np.int32]  # The column in each line, or -1.
@@ -63,7 +64,7 @@ class Stacks(NamedTuple):
 class Lanes(NamedTuple):
     """The nodes being searched, one element a lane."""
 
-    slots: NDArray[np.int32]
+    slots: NDArray[np.uint32]
     seats: NDArray[np.int32]  # (vectors, places * LANES): draws * (rounded response * 256 + 1).
     members: NDArray[np.int32]  # (vectors, half words * LANES)
     draws: NDArray[np.float32]  # Zero in an idle lane.
