@@ -177,7 +177,9 @@ def test_the_screen_changes_no_split(response):
     found = []
     for route in ("sorted", "histograms"):
         case = make_case(3, ROUTES[route], response, settings, n_rows, copies=12, n_forests=40)
-        found.append(run_task(Jobs([case.job]), Task(0, forests, np.arange(10, dtype=np.uint64)))[1])
+        found.append(
+            run_task(Jobs([case.job]), Task(0, forests, np.arange(10, dtype=np.uint64)))[1]
+        )
     assert_allclose(np.abs(found[0]), np.abs(found[1]), rtol=2e-3)
 
 

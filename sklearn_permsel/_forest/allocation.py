@@ -15,8 +15,8 @@ from .workspace import (
     PROGRESS,
     Candidates,
     HistogramScratch,
-    SmallScratch,
     ScoringScratch,
+    SmallScratch,
     Tree,
     Workspace,
 )
@@ -63,7 +63,11 @@ def aligned(dtype: DTypeLike, *shape: int) -> NDArray[Any]:
 
 def untouched(dtype: DTypeLike, *shape: int) -> NDArray[Any]:
     """Return zeros that will mostly stay unused. NumPy would clear them in pages of megabytes."""
-    return np.ndarray(shape, dtype, mmap.mmap(-1, math.prod(shape) * np.dtype(dtype).itemsize + 1, access=mmap.ACCESS_COPY))
+    return np.ndarray(
+        shape,
+        dtype,
+        mmap.mmap(-1, math.prod(shape) * np.dtype(dtype).itemsize + 1, access=mmap.ACCESS_COPY),
+    )
 
 
 def _allocate_trees(n_slots: int, n_nodes: int, n_rows: int) -> Tree:
@@ -81,7 +85,8 @@ def _allocate_small(n_rows: int, n_outputs: int) -> SmallScratch:
     padded = n_rows + LANES
     return SmallScratch(
         np.empty(n_outputs, np.int64),
-        *np.zeros((2, padded), np.int32),
+        np.zeros(padded, np.int32),
+        np.zeros(padded, np.int32),
         aligned(np.int32, padded * LANES),
         aligned(np.float32, padded * LANES),
         aligned(np.int32, 2, LANES),

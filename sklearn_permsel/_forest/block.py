@@ -19,14 +19,19 @@ from .workspace import LEAF, Records, Tree, Workspace
 
 @entry_point
 def grow_block(
-    job: Job, seeds: NDArray[np.uint64], work: Workspace, shared: LaneWorkspace | None, records: Records
+    job: Job,
+    seeds: NDArray[np.uint64],
+    work: Workspace,
+    shared: LaneWorkspace | None,
+    records: Records,
 ) -> None:
     """Grow one tree of every forest from each seed.
 
     The code for a part of a workspace that is None is not compiled.
     """
-    the_job, the_work, n_slots = by_reference(job), by_reference(work), len(work.trees.nodes)
+    the_job, the_work = by_reference(job), by_reference(work)
     the_shared, the_records = by_reference(shared), by_reference(records)
+    n_slots = len(work.trees.nodes)
     for seed in seeds:
         for first in range(0, len(job.codes), n_slots):
             for line in range(first, min(first + n_slots, len(job.lottery.guide))):

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .job import NO_LANES, Routing
+from .keys import MAX_KEY_CLASSES
 from .lanes.workspace import LEG, MAX_CELL_ROWS, MAX_SORTED_ROWS
 from .search_small import MAX_SMALL_DRAWS
 from .simd import LANES
@@ -17,7 +18,7 @@ _DRAWN_SHARE = 1 - np.exp(-1)
 _CACHE_BYTES = 400_000
 _NODE_CYCLES = 700
 _ROW_CYCLES = 6
-_MAX_FORESTS, _MAX_SEATS = 256, 2**22
+_MAX_FORESTS, _MAX_LANE_VALUES = 256, 2**25
 
 
 @dataclass(frozen=True)
@@ -50,8 +51,9 @@ class Shape:
 
     @property
     def most_together(self) -> int:
-        """How many forests may share lanes. Their workspace grows with the rows."""
-        return min(self.n_forests, _MAX_FORESTS, _MAX_SEATS // self.n_rows)
+        """How many forests may share lanes. Their workspace grows with rows and outputs."""
+        most = _MAX_LANE_VALUES // (self.n_rows * (1 + self.n_outputs))
+        return min(self.n_forests, _MAX_FORESTS, most)
 
 
 def choose_routing(shape: Shape) -> Routing:
@@ -91,7 +93,9 @@ def _small_cycles(shape: Shape, sizes: NDArray[np.float64]) -> NDArray[np.float6
         n_tried = np.minimum(n_tried, 1.55 ** np.minimum(sizes, 40))
     each = 0.05 * sizes**2 + (2.5 + 0.4 * np.minimum(shape.n_outputs, sizes)) * sizes + 15
     cycles = np.ceil(n_tried / LANES) * LANES * each + 12 * sizes
-    return np.where(sizes <= MAX_SMALL_DRAWS, cycles, np.inf)
+    return np.where(
+        (sizes <= MAX_SMALL_DRAWS) & (shape.n_outputs <= MAX_KEY_CLASSES), cycles, np.inf
+    )
 
 
 def _histogram_cycles(shape: Shape, sizes: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -107,14 +111,16 @@ def _lane_cycles(shape: Shape, sizes: NDArray[np.float64]) -> NDArray[np.float64
 
 
 def _sorted_cycles(shape: Shape) -> float:
-    if shape.n_rows > MAX_SORTED_ROWS or shape.n_forests == 1:
+    if shape.n_rows > MAX_SORTED_ROWS or shape.most_together < 2:
         return np.inf
     listed = shape.n_places * (1 - 1 / max(shape.mean_bins, 2))
     # Cycles for one place and lane, over all candidates.
     scored, skipped = 0.5 + 0.2 * shape.n_outputs, 0.05 + 0.15 * shape.n_outputs
     each = shape.n_numbers * (skipped + scored * min(1, LEG * shape.mean_bins / listed))
     if shape.n_outputs == 1:
-        each = min(each, 0.17 * shape.n_numbers + (2 + shape.n_rows / 1000) * np.log1p(shape.n_numbers / 2))
+        each = min(
+            each, 0.17 * shape.n_numbers + (2 + shape.n_rows / 1000) * np.log1p(shape.n_numbers / 2)
+        )
     if shape.n_places * (1 + shape.n_outputs) * LANES * 4 > _CACHE_BYTES / 4:
         each *= 1.5
     tables = 0.8 * (1 + shape.n_outputs) * shape.n_places
@@ -122,12 +128,14 @@ def _sorted_cycles(shape: Shape) -> float:
 
 
 def _cell_cycles(shape: Shape) -> float:
-    if shape.n_rows > MAX_CELL_ROWS or shape.n_forests == 1 or shape.n_outputs > 1:
+    if shape.n_rows > MAX_CELL_ROWS or shape.most_together < 2 or shape.n_outputs > 1:
         return np.inf
     # With few bins, an addition often waits for the one before.
     each = shape.n_places * (0.18 + 0.3 / max(shape.mean_bins, 2))
     cells = max(shape.mean_bins, shape.n_rows / 128)
-    return _shared_out(shape, shape.n_numbers * (each + 1.1 * cells), 2 * shape.n_numbers * shape.n_places)
+    return _shared_out(
+        shape, shape.n_numbers * (each + 1.1 * cells), 2 * shape.n_numbers * shape.n_places
+    )
 
 
 def _shared_out(shape: Shape, per_lane: float, per_turn: float) -> float:

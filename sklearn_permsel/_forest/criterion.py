@@ -89,5 +89,3 @@ def total_outputs(tree: Tree, node: Node, encoding: Encoding, totals: NDArray[np
     for place in range(node.start, node.stop):
         row = tree.rows[place]
         totals[np.uint32(tree.codes[row])] += tree.sums[row] >> encoding.count_bits
-
-

@@ -9,7 +9,7 @@ from .job import Lottery
 from .workspace import Candidates
 
 # Streams of a tree's seed.
-BAG_STREAM, CANDIDATE_STREAM, VOTE_STREAM, SHUFFLE_STREAM = np.arange(4)
+BAG_STREAM, CANDIDATE_STREAM, VOTE_STREAM, SHUFFLE_STREAM = map(signed, range(4))
 
 
 @inlined

@@ -1,4 +1,4 @@
-"""Growing one tree: each open node goes to the pair or the histogram search, and is split."""
+"""Growing one tree: each open node goes to one of two searches, and is split."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,7 +37,9 @@ def grow_alone(job: Job, seed: np.uint64, tree: Tree, work: Workspace) -> None:
 
 
 @glue
-def challenge_with_categories(job: Job, tree: Tree, index: int, best: Best, work: Workspace) -> Best:
+def challenge_with_categories(
+    job: Job, tree: Tree, index: int, best: Best, work: Workspace
+) -> Best:
     """Let the drawn categories challenge the best cut on a number."""
     candidates = work.candidates
     if candidates.progress[0].n_categories:

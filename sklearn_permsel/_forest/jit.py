@@ -19,6 +19,9 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # The cast to int64. `int` would leave an unsigned value unsigned. On a constant argument, it
 # keeps Numba from compiling a second copy of the callee for that very value.
 signed: Callable[[Any], int] = np.int64  # type: ignore[assignment]
+# The same for the truth values.
+YES: bool = np.True_  # type: ignore[assignment]
+NO: bool = np.False_  # type: ignore[assignment]
 
 # Kernels never allocate, so reference counting (atomic, and paid per array and call) is off.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}

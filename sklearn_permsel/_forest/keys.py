@@ -9,6 +9,7 @@ from .response import Encoding
 from .simd import LANES, Vector, as_written, load, repeat, store, to_float, where
 from .workspace import SmallScratch, Tree
 
+MAX_KEY_CLASSES = 2**16
 _REACH = 32_500  # Of any sum of centred responses, so that it fits two bytes.
 _LAST_KEY = 2**31 - 1
 

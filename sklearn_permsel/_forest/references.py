@@ -53,7 +53,7 @@ def _read_field(context: Any, builder: Any, reference: _Reference, pointer: Any,
 
 @intrinsic
 def by_reference(_: Any, fields: Any) -> Any:
-    """Return a stand-in for a named tuple, with the same fields, that lasts as long as the caller."""
+    """Return a stand-in for a named tuple, which lasts as long as the caller. None stays None."""
 
     if fields == types.none:
         return types.none(fields), lambda context, *_: context.get_dummy_value()

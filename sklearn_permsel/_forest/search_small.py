@@ -32,10 +32,17 @@ def search_small(
     scratch: SmallScratch,
 ) -> Best:
     """Draw the node's candidates, and find its best cut on a number."""
-    rows, draws = part(tree.rows, node.start, node.stop - node.start), draws_in(node.total, encoding)
+    rows, draws = (
+        part(tree.rows, node.start, node.stop - node.start),
+        draws_in(node.total, encoding),
+    )
     total_outputs(tree, node, encoding, scratch.totals)
     unit, ceiling = write_payloads(tree, rows, draws, encoding, scratch)
-    if encoding.n_outputs == 1 and not encoding.has_two_values and len(candidates.columns) > _DRAWN_AT_ONCE:
+    if (
+        encoding.n_outputs == 1
+        and not encoding.has_two_values
+        and len(candidates.columns) > _DRAWN_AT_ONCE
+    ):
         _key_by_response(tree.codes, rows, scratch)
         store(scratch.scores, (0,), best_cuts(len(rows), draws, encoding, scratch))
         ceiling = scratch.scores[0]  # No feature can beat the response itself.
@@ -49,13 +56,17 @@ def search_small(
             break
         ways = part(candidates.ways, first, min(LANES, progress.n_ways - first))
         _key_by_ways(columns.bins, rows, candidates.columns, ways, scratch)
-        best = _challenge(best, best_cuts(len(rows), draws, encoding, scratch), ways, scratch.scores)
+        best = _challenge(
+            best, best_cuts(len(rows), draws, encoding, scratch), ways, scratch.scores
+        )
         first += LANES
     return Best(best.gain * unit, best.choice)
 
 
 @inlined
-def _key_by_response(codes: NDArray[np.int32], rows: NDArray[np.uint32], scratch: SmallScratch) -> None:
+def _key_by_response(
+    codes: NDArray[np.int32], rows: NDArray[np.uint32], scratch: SmallScratch
+) -> None:
     """Let each row's rank in the response stand for its bin."""
     ranks = scratch.ranks
     for place in range(len(rows)):
@@ -66,7 +77,11 @@ def _key_by_response(codes: NDArray[np.int32], rows: NDArray[np.uint32], scratch
             lower = where(own > codes[rows[other]], lower + 1, lower)
         store(ranks, (first,), lower)
     for place in range(len(rows)):
-        store(scratch.keys, (place * LANES,), repeat(ranks[place] - 128 << 24 | scratch.payloads[place]))
+        store(
+            scratch.keys,
+            (place * LANES,),
+            repeat(ranks[place] - 128 << 24 | scratch.payloads[place]),
+        )
 
 
 @inlined

@@ -222,7 +222,8 @@ def move_in_order(_: Any, array: Any, source: Any, target: Any, order: Any) -> A
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         data, picks = (
-            context.make_array(signature.args[i])(context, builder, arguments[i]).data for i in (0, 3)
+            context.make_array(signature.args[i])(context, builder, arguments[i]).data
+            for i in (0, 3)
         )
         read, written = (builder.gep(data, [place]) for place in arguments[1:3])
         values, picks = (

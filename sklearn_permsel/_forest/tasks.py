@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from multiprocessing.pool import ThreadPool
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,6 +22,8 @@ CellAmounts = tuple[NDArray[np.int64], NDArray[np.float64]]
 
 # Long enough to hide Python's overhead, short enough to share out evenly.
 _USUAL_CYCLES = 1.2e8
+# Beyond this, Ctrl-C should not wait for the task.
+_LONG_CYCLES = 5e8
 # Beyond this, a tree's forests are split between tasks.
 _MAX_CYCLES = 1e10
 
@@ -31,6 +34,7 @@ class Task(NamedTuple):
     job: int
     forests: slice
     seeds: NDArray[np.uint64]
+    is_long: bool = False
 
 
 def plan_tasks(job: int, shape: Shape, seeds: NDArray[np.uint64], uses_lanes: bool) -> list[Task]:
@@ -41,10 +45,11 @@ def plan_tasks(job: int, shape: Shape, seeds: NDArray[np.uint64], uses_lanes: bo
     n_parts = -(-shape.n_forests // most)
     n_forests = min(-(-shape.n_forests // (n_parts * unit)) * unit, shape.n_forests)
     n_trees = max(1, round(_USUAL_CYCLES / (cycles * n_forests)))
+    is_long = cycles * n_forests > _LONG_CYCLES
     return [
-        Task(job, slice(first_forest, first_forest + n_forests), seeds[first : first + n_trees])
+        Task(job, slice(forest, forest + n_forests), seeds[first : first + n_trees], is_long)
         for first in range(0, len(seeds), n_trees)
-        for first_forest in range(0, shape.n_forests, n_forests)
+        for forest in range(0, shape.n_forests, n_forests)
     ]
 
 
@@ -61,11 +66,21 @@ class Jobs:
 
 def run_task(jobs: Jobs, task: Task) -> CellAmounts:
     """Grow the task's trees; return cells of the job's flat table, and what to add to them."""
+    if not task.is_long:
+        return _grow(jobs, task)
+    # Compiled code is deaf to Ctrl-C, but a thread that waits for it is not.
+    with ThreadPool(1) as helper:
+        return helper.apply(_grow, (jobs, task))
+
+
+def _grow(jobs: Jobs, task: Task) -> CellAmounts:
     job, seeds = _read_only(_narrow(jobs.jobs[task.job], task.forests)), _read_only(task.seeds)
     capacity = len(seeds) * _likely_records(job)
     with _workspaces(jobs, task.job, job) as (work, shared):
         while True:
-            records = Records(np.empty(capacity, np.int64), np.empty(capacity), np.zeros(1, np.int64))
+            records = Records(
+                np.empty(capacity, np.int64), np.empty(capacity), np.zeros(1, np.int64)
+            )
             grow_block(job, seeds, work, shared, records)
             count = int(records.length[0])
             if count <= capacity:
@@ -75,7 +90,9 @@ def run_task(jobs: Jobs, task: Task) -> CellAmounts:
 
 
 @contextmanager
-def _workspaces(jobs: Jobs, number: int, job: Job) -> Iterator[tuple[Workspace, LaneWorkspace | None]]:
+def _workspaces(
+    jobs: Jobs, number: int, job: Job
+) -> Iterator[tuple[Workspace, LaneWorkspace | None]]:
     """Reuse a spare if it fits, because fresh memory is slow to touch."""
     kind, spare_kind = (number, len(job.codes)), None
     with suppress(IndexError):

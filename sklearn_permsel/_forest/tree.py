@@ -20,13 +20,22 @@ def tree_in(trees: Tree, slot: int) -> Tree:
     """View one slot of the workspace."""
     at = np.uint64(slot)
     return Tree(
-        trees.nodes[at], trees.n_nodes[at], trees.levels[at], trees.rows[at], trees.sums, trees.codes
+        trees.nodes[at],
+        trees.n_nodes[at],
+        trees.levels[at],
+        trees.rows[at],
+        trees.sums,
+        trees.codes,
     )
 
 
 @kernel
 def weigh(
-    tree: Tree, rows: NDArray[np.uint32], codes: NDArray[np.int32], draws: NDArray[np.uint32], encoding: Encoding
+    tree: Tree,
+    rows: NDArray[np.uint32],
+    codes: NDArray[np.int32],
+    draws: NDArray[np.uint32],
+    encoding: Encoding,
 ) -> int:
     """Note the response and draws of some rows, and return their total."""
     total, upcoming = 0, rows[0]
@@ -124,7 +133,12 @@ def _total(tree: Tree, rows: NDArray[np.uint32]) -> int:
 
 @inlined
 def make_cut(
-    columns: Columns, encoding: Encoding, tree: Tree, node: Node, best: Best, drawn: NDArray[np.uint32]
+    columns: Columns,
+    encoding: Encoding,
+    tree: Tree,
+    node: Node,
+    best: Best,
+    drawn: NDArray[np.uint32],
 ) -> None:
     """Write the best cut into a node, and reserve its two children."""
     column = drawn[np.uint64(best.choice >> 9)]

@@ -11,7 +11,7 @@ from ..features import Columns, RowOrder
 from ..jit import inlined, kernel, signed
 from ..simd import LANES, as_written, bits_at_most, count_ones, move_in_order, part, prefetch
 from .lines import claim_line, is_kept, key_of
-from .workspace import LEG, WORD, Lines, Places, SortedScratch
+from .workspace import LEG, WORD, LaneWorkspace, Lines, Places, SortedScratch
 
 # For each choice among eight entries, the order of their bytes that puts the chosen ones first.
 _IS_LEFT_OUT = 1 - (np.arange(256)[:, None] >> np.arange(16) // 2 & 1)
@@ -56,32 +56,34 @@ def look_ahead(
 def ready_route(
     columns: Columns,
     order: RowOrder,
-    entries: NDArray[np.uint16],
-    n_places: int,
-    lines: Lines,
     drawn: NDArray[np.uint32],
     way: int,
     position: int,
+    shared: LaneWorkspace,
+    scratch: SortedScratch,
 ) -> None:
     """Describe one way of the batch, and make sure that it has its line."""
-    route, n_rows = lines.routes[np.uint64(position)], order.holders.shape[1]
+    lines, route = shared.lines, shared.lines.routes[np.uint64(position)]
     if claim_line(lines, drawn, way, order.n_columns, position):
         is_shadow, span = _span(order, signed(route.column))
         first = span[np.uint64(1 - (way & 1))]
-        kept, rows = part(lines.entries, route.start, lines.width), part(order.rows, first, span[2] - first)
+        rows, entries = part(order.rows, first, span[2] - first), scratch.entries[is_shadow]
+        line = part(lines.entries, route.start, lines.width)
         for step in range(LEG):
-            kept[step] = n_rows * LANES
-        lines.lengths[route.line] = _keep_drawn(rows, entries[np.uint64(is_shadow)], n_places, part(kept, LEG, len(kept) - LEG))
+            line[step] = columns.bins.shape[1] * LANES
+        kept, n_places = part(line, LEG, len(line) - LEG), shared.places.n_drawn[0]
+        lines.lengths[route.line] = _keep_drawn(rows, entries, n_places, kept)
     length, n_bins = signed(lines.lengths[route.line]), columns.n_bins[route.column]
     route.start += LEG - (-length & LEG - 1)
     route.size = (length + LEG - 1) >> 3
-    route.has_ties, route.has_few_cuts = n_bins < n_rows, 4 * n_bins < route.size
+    route.has_ties, route.has_few_cuts = n_bins < columns.bins.shape[1], 4 * n_bins < route.size
 
 
 @kernel
 def _keep_drawn(
     rows: NDArray[np.uint16], entries: NDArray[np.uint16], n_places: int, kept: NDArray[np.uint16]
 ) -> int:
+    """Write the entries of the drawn rows and then of the last row; count all but that one."""
     n_rows, count = len(rows) - 1, 0
     for first in range(0, n_rows - 7, 8):
         for place in range(8):

@@ -1,19 +1,17 @@
-"""Growing a tree of every forest together. The k-th node of each gets the same candidates."""
+"""Growing a tree of every forest together. The nodes of one turn share their candidates."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..criterion import Best
 from ..draws import draw_more, start_draw
 from ..growth import challenge_with_categories
-from ..jit import glue, inlined, kernel, signed
-from ..job import IMPURITY, Job
+from ..jit import glue, inlined, signed
+from ..job import Job
 from ..simd import LANES, WIDE_LANES
 from ..tree import FIRST_LONE_TURN, make_cut, tree_in
 from ..workspace import Tree, Workspace
 from .drawn_order import find_entries
 from .lines import forget_lines
-from .places import number_places
 from .search_cells import search_cells
 from .search_sorted import search_sorted
 from .seats import gain_unit, least_sure_gain, seat, show_node
@@ -42,8 +40,8 @@ def grow_together(job: Job, seed: np.uint64, work: Workspace, shared: LaneWorksp
         start_draw(seed, turn, candidates)
         draw_more(job.columns, job.settings.mtry, candidates)
         # Only one of the two has its scratch space.
-        search_sorted(job.columns, job.order, candidates, n_lanes, places, lanes, shared.lines, shared.sorted)
-        search_cells(job.columns, candidates, n_lanes, places, lanes, shared.lines, shared.cells)
+        search_sorted(job.columns, job.order, candidates, n_lanes, shared, shared.sorted)
+        search_cells(job.columns, candidates, n_lanes, shared, shared.cells)
         for lane in range(n_lanes):
             _split_lane(job, lane, turn, work, shared)
 
@@ -91,7 +89,8 @@ def _split_lane(job: Job, lane: int, turn: int, work: Workspace, shared: LaneWor
     index, members = signed(stacks.nodes[slot, height]), stacks.members[slot, height]
     node = tree.nodes[np.uint64(index)]
     unit, least = gain_unit(node.total, job.encoding), least_sure_gain(node.total, job.encoding)
-    node.turn, best = turn, Best(lanes.gains[lane] * unit, lanes.ways[lane] * 256 + lanes.cuts[lane])
+    best = Best(lanes.gains[lane] * unit, lanes.ways[lane] * 256 + lanes.cuts[lane])
+    node.turn = turn
     if best.gain < least * unit or work.candidates.progress[0].n_categories:
         list_rows(job, tree, slot, node, members, places)
         best = challenge_with_categories(job, tree, index, best, work)

@@ -15,7 +15,6 @@ from ..simd import LANES, Vector, load, part, repeat, store
 from .workspace import LEG
 
 
-
 class Walk(NamedTuple):
     """A way through a column, from some leg on."""
 
@@ -51,11 +50,22 @@ def skip_leg(walk: Walk, table: NDArray[np.float32], left: Left, n_outputs: int)
 
 @inlined
 def score_leg(
-    walk: Walk, table: NDArray[np.float32], marks: NDArray[np.int32], left: Left, draws: Vector, n_outputs: int, has_ties: bool
+    walk: Walk,
+    table: NDArray[np.float32],
+    marks: NDArray[np.int32],
+    left: Left,
+    draws: Vector,
+    n_outputs: int,
+    has_ties: bool,
 ) -> tuple[Vector, Left]:
     """Return each lane's best gain in the leg, tagged with its step, and the sums after it."""
     _add_other_outputs(walk, table, left.others, n_outputs)
-    best, left_draws, first, upcoming = repeat(NO_GAIN), left.draws, left.first, bin_at(walk, signed(0))
+    best, left_draws, first, upcoming = (
+        repeat(NO_GAIN),
+        left.draws,
+        left.first,
+        bin_at(walk, signed(0)),
+    )
     for step in range(LEG):
         cell = walk.entries[step] * (1 + n_outputs)
         left_draws, first = left_draws + load(table, (cell,)), first + load(table, (cell + LANES,))
@@ -76,7 +86,10 @@ def _add_other_outputs(
     for step in range(LEG * (n_outputs > 1)):
         store(squares, (step * LANES,), repeat(0.0))
     for output in range(LANES, n_outputs * LANES, LANES):
-        total, own = load(others, (output,)), part(table, LANES + output, len(table) - LANES - output)
+        total, own = (
+            load(others, (output,)),
+            part(table, LANES + output, len(table) - LANES - output),
+        )
         for step in range(LEG):
             total = total + load(own, (walk.entries[step] * (1 + n_outputs),))
             store(squares, (step * LANES,), load(squares, (step * LANES,)) + total * total)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..jit import inlined, signed
-from .workspace import BATCH, Lines
+from .workspace import Lines
 
 
 @inlined
@@ -27,14 +27,16 @@ def key_of(drawn: NDArray[np.uint32], way: int, n_columns: int) -> int:
 @inlined
 def is_kept(lines: Lines, key: int) -> bool:
     """Tell whether a way's line is ready, as line number `key`."""
-    return len(lines.keys) > BATCH and lines.keys[np.uint64(key)] == key
+    return lines.keeps_all and lines.keys[np.uint64(key)] == key
 
 
 @inlined
-def claim_line(lines: Lines, drawn: NDArray[np.uint32], way: int, n_columns: int, position: int) -> bool:
+def claim_line(
+    lines: Lines, drawn: NDArray[np.uint32], way: int, n_columns: int, position: int
+) -> bool:
     """Find a line for one route of the batch; tell whether it still has to be written."""
     key, route = key_of(drawn, way, n_columns), lines.routes[np.uint64(position)]
-    line = np.uint64(key if len(lines.keys) > BATCH else position)
+    line = np.uint64(key if lines.keeps_all else position)
     is_stale, lines.keys[line] = lines.keys[line] != key, key
     route.way, route.column = way, drawn[np.uint64(way >> 1)]
     route.line, route.start = line, signed(line) * lines.width

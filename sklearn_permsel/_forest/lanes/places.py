@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from ..jit import inlined, kernel, signed
 from ..simd import as_written, count_ones, leading_zeros
-from .workspace import CELL_DRAWS, PLANES, WORD, Places
+from .workspace import CELL_DRAWS, MAX_CELLS, PLANES, WORD, Places
 
 _USUAL_PLANES = 3  # A loop of fixed length is unrolled, and few rows are drawn eight times.
 
@@ -21,9 +21,9 @@ def number_places(places: Places) -> bool:
         place = np.uint64(n_drawn if load else n_rows - 1 - (row - n_drawn))
         places.rows[place], places.loads[place] = row, load
         n_drawn, total, highest = n_drawn + (load > 0), total + load, max(highest, load)
-    if highest > CELL_DRAWS or total > places.max_load:
+    if highest > CELL_DRAWS or total >= (MAX_CELLS - 256) * CELL_DRAWS:
         return False
-    places.count[0], places.n_planes[0] = n_drawn, max(_USUAL_PLANES, 64 - leading_zeros(highest))
+    places.n_drawn[0], places.n_planes[0] = n_drawn, max(_USUAL_PLANES, 64 - leading_zeros(highest))
     for bag in range(len(bags)):
         _slice_draws(bag, places)
     for line in range(len(places.keys)):
@@ -56,10 +56,8 @@ def count_draws(members: int, planes: NDArray[np.int64], word: int, n_planes: in
     draws = 0
     for plane in range(_USUAL_PLANES):
         draws += count_ones(members & planes[np.uint64(word * PLANES + plane)]) << plane
-    plane = _USUAL_PLANES
-    while plane < n_planes:
+    for plane in range(_USUAL_PLANES, n_planes):
         draws += count_ones(members & planes[np.uint64(word * PLANES + plane)]) << plane
-        plane += 1
         as_written()
     return draws
 
@@ -67,7 +65,7 @@ def count_draws(members: int, planes: NDArray[np.int64], word: int, n_planes: in
 @inlined
 def count_words(places: Places) -> int:
     """Return the length of a set of places."""
-    return (places.count[0] + WORD - 1) >> 6
+    return (places.n_drawn[0] + WORD - 1) >> 6
 
 
 @inlined
@@ -77,7 +75,7 @@ def place_bins(bins: NDArray[np.uint8], column: int, places: Places) -> np.uint6
     placed, source = places.bins[line], bins[np.uint64(column)]
     if places.keys[line] != signed(column):
         places.keys[line] = column
-        for first in range(0, places.count[0], 8):
+        for first in range(0, places.n_drawn[0], 8):
             for place in range(8):
                 placed[np.uint64(first + place)] = source[places.rows[np.uint64(first + place)]]
                 as_written()

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..criterion import TIE_MARGIN, larger
-from ..jit import inlined, kernel, signed
+from ..jit import NO, YES, inlined, kernel
 from ..simd import (
     LANES,
     WIDE_LANES,
@@ -80,21 +80,20 @@ def _write_steps(
 @kernel
 def screen_legs(
     routes: NDArray[np.void],
+    leg_bits: int,
     entries: NDArray[np.uint16],
     has_cut: NDArray[np.uint8],
-    leg_bits: int,
-    has_two: bool,
-    steps: NDArray[np.int32],
-    origins: NDArray[np.int32],
-    limits: NDArray[np.int32],
-    points: NDArray[np.int32],
-    flags: NDArray[np.uint8],
+    vectors: range,
+    screen: Screen,
 ) -> None:
-    """Flag the legs that leave a lane's circle, for one vector or two.
+    """Flag the legs that leave a lane's circle, for a pair of vectors or an odd one.
 
     Leg k of route r has flag number (r << leg_bits) + k.
     """
-    circles = load(origins, (0,)), load(limits, (0,)), load(origins, (LANES,)), load(limits, (LANES,))
+    low, high = (vectors.start * LANES,), (vectors.start * LANES + LANES,)
+    origins = load(screen.origins, low), load(screen.origins, high)
+    limits = load(screen.limits, low), load(screen.limits, high)
+    steps, points, flags = screen.steps[vectors.start // 2], screen.points, screen.flags
     for position in range(len(routes)):
         route, first = routes[position], position << leg_bits
         walk = _Walk(
@@ -105,11 +104,11 @@ def screen_legs(
         )
         # Each call gets its own loop, stripped down for its constants.
         if route.has_few_cuts:
-            _follow(walk, steps, circles, np.True_, np.True_)
-        elif has_two:
-            _follow(walk, steps, circles, np.True_, np.False_)
+            _follow(walk, steps, origins, limits, YES, YES)
+        elif vectors.stop - vectors.start == 2:
+            _follow(walk, steps, origins, limits, YES, NO)
         else:
-            _follow(walk, steps, circles, np.False_, np.False_)
+            _follow(walk, steps, origins, limits, NO, NO)
 
 
 class _Walk(NamedTuple):
@@ -121,9 +120,14 @@ class _Walk(NamedTuple):
 
 @inlined
 def _follow(
-    walk: _Walk, steps: NDArray[np.int32], circles: tuple[Vector, ...], has_two: bool, has_few_cuts: bool
+    walk: _Walk,
+    steps: NDArray[np.int32],
+    origins: tuple[Vector, Vector],
+    limits: tuple[Vector, Vector],
+    has_two: bool,
+    has_few_cuts: bool,
 ) -> None:
-    low, low_limits, high, high_limits = circles
+    low, high = origins
     for leg in range(len(walk.entries) >> 3):
         far_low = far_high = repeat(0)
         if has_few_cuts and not walk.has_cut[leg]:
@@ -139,9 +143,9 @@ def _follow(
             low, far_low = _take_step(low, load(steps, (cell,)), far_low, step)
             if has_two:
                 high, far_high = _take_step(high, load(steps, (cell + LANES,)), far_high, step)
-        walk.flags[leg] = lane_bits(far_low > low_limits)
+        walk.flags[leg] = lane_bits(far_low > limits[0])
         if has_two:
-            walk.flags[np.uint64(HALF_FLAGS + leg)] = lane_bits(far_high > high_limits)
+            walk.flags[np.uint64(HALF_FLAGS + leg)] = lane_bits(far_high > limits[1])
 
 
 @inlined

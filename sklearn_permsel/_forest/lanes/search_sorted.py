@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..features import Columns, RowOrder
-from ..jit import glue, inlined, kernel, signed
+from ..jit import glue, kernel, signed
 from ..simd import LANES, leading_zeros
 from ..workspace import Candidates
 from .drawn_order import look_ahead, ready_route
@@ -16,7 +16,10 @@ from .legs import bin_at
 from .screen import draw_circles, screen_legs
 from .tables import fill_table
 from .walks import Group, find_cuts, reset_flags, score_from_points, score_in_order, walk_from
-from .workspace import BATCH, FLAGS, Lanes, Lines, Places, Screen, SortedScratch, Tables
+from .workspace import BATCH, GROUP_FLAGS, LaneWorkspace, SortedScratch
+
+# The screen needs gains to draw its circles. It draws them after so many ways, as the gains rise.
+_STAGES = np.array([4, 12, 48, 240, 1200, 2**40])
 
 
 @kernel
@@ -25,72 +28,76 @@ def search_sorted(
     order: RowOrder,
     candidates: Candidates,
     n_lanes: int,
-    places: Places,
-    lanes: Lanes,
-    lines: Lines,
+    shared: LaneWorkspace,
     scratch: SortedScratch | None,
 ) -> None:
-    """Find each lane's best cut on a number, and leave it in `lanes`."""
+    """Find each lane's best cut on a number, and leave it in `shared.lanes`."""
     if scratch is None:
         return
     ways, drawn = candidates.ways[: candidates.progress[0].n_ways], candidates.columns
-    n_places, n_vectors = places.count[0], (n_lanes + LANES - 1) // LANES
-    leg_bits = 64 - leading_zeros((n_places - 1) >> 3 | 1)
+    n_places, n_vectors = shared.places.n_drawn[0], (n_lanes + LANES - 1) // LANES
     for vector in range(n_vectors):
-        fill_table(lanes, vector, n_places, scratch.tables)
+        fill_table(shared.lanes, vector, n_places, scratch.tables)
     first = stage = 0
     while first < len(ways):
-        is_new_stage = first == scratch.stages[stage]
+        is_new_stage = first == _STAGES[stage]
         stage += is_new_stage
-        stop = min(len(ways), first + BATCH, scratch.stages[stage])
-        look_ahead(order, lines, drawn, ways[stop : stop + BATCH])
+        stop = min(len(ways), first + BATCH, _STAGES[stage])
+        look_ahead(order, shared.lines, drawn, ways[stop : stop + BATCH])
         for position in range(stop - first):
             way = signed(ways[np.uint64(first + position)])
-            ready_route(columns, order, scratch.entries, n_places, lines, drawn, way, position)
-        batch = Group(lines.routes[: stop - first], leg_bits, lines.entries, places.rows, columns.bins)
+            ready_route(columns, order, drawn, way, position, shared, scratch)
+        batch = _group(shared.lines.routes[: stop - first], columns.bins, shared)
         find_cuts(batch, scratch.screen.has_cut)
         can_screen = first > 0 and scratch.tables.n_outputs == 1
         for pair in range(0, n_vectors, 2):
-            if can_screen and is_new_stage:
-                for vector in range(pair, min(pair + 2, n_vectors)):
-                    draw_circles(scratch.tables, n_places, lanes, vector, scratch.screen)
-            _search_batch(batch, pair, pair + 1 < n_vectors, can_screen, lanes, scratch.tables, scratch.screen)
+            vectors = range(pair, min(pair + 2, n_vectors))
+            for vector in vectors if can_screen and is_new_stage else range(0):
+                draw_circles(scratch.tables, n_places, shared.lanes, vector, scratch.screen)
+            _search_batch(batch, vectors, can_screen, shared, scratch)
         first = stop
+    _name_cuts(columns, order, drawn, n_lanes, shared, scratch)
 
-    batch = Group(lines.routes, leg_bits, lines.entries, places.rows, columns.bins)
-    for lane in range(n_lanes):
-        if lanes.gains[lane] >= 0:
-            way = signed(lanes.ways[lane])
-            ready_route(columns, order, scratch.entries, n_places, lines, drawn, way, signed(0))
-            walk = walk_from(batch, lines.routes[0], signed(0))
-            lanes.cuts[lane] = np.uint8(bin_at(walk, signed(lanes.cuts[lane])) + (way & 1))
+
+@glue
+def _group(routes: NDArray[np.void], bins: NDArray[np.uint8], shared: LaneWorkspace) -> Group:
+    leg_bits = 64 - leading_zeros((shared.places.n_drawn[0] - 1) >> 3 | 1)
+    return Group(routes, leg_bits, shared.lines.entries, shared.places.rows, bins)
 
 
 @glue
 def _search_batch(
-    batch: Group, pair: int, has_two: bool, can_screen: bool, lanes: Lanes, tables: Tables, screen: Screen
+    batch: Group, vectors: range, can_screen: bool, shared: LaneWorkspace, scratch: SortedScratch
 ) -> None:
-    """Search for vector `pair`, and for the next if it `has_two`."""
-    size = max(1, FLAGS >> batch.leg_bits)
+    """Search for a pair of vectors, or for an odd one."""
+    screen, size = scratch.screen, max(1, GROUP_FLAGS >> batch.leg_bits)
     for first in range(0, len(batch.routes), size):
-        group = Group(batch.routes[first : first + size], batch.leg_bits, batch.entries, batch.rows, batch.bins)
+        group = _group(batch.routes[first : first + size], batch.bins, shared)
         has_cut = screen.has_cut[first:]
         reset_flags(group, has_cut, can_screen, screen.flags)
         if can_screen:
-            screen_legs(
-                group.routes,
-                group.entries,
-                has_cut,
-                group.leg_bits,
-                has_two,
-                screen.steps[pair // 2],
-                screen.origins[pair * LANES :],
-                screen.limits[pair * LANES :],
-                screen.points,
-                screen.flags,
-            )
-        for vector in range(pair, pair + 1 + has_two):
+            screen_legs(group.routes, group.leg_bits, group.entries, has_cut, vectors, screen)
+        for vector in vectors:
             if can_screen and screen.is_sharp[vector]:
-                score_from_points(group, vector, lanes, tables, screen)
+                score_from_points(group, vector, shared.lanes, scratch.tables, screen)
             else:
-                score_in_order(group, vector, lanes, tables, screen)
+                score_in_order(group, vector, shared.lanes, scratch.tables, screen)
+
+
+@glue
+def _name_cuts(
+    columns: Columns,
+    order: RowOrder,
+    drawn: NDArray[np.uint32],
+    n_lanes: int,
+    shared: LaneWorkspace,
+    scratch: SortedScratch,
+) -> None:
+    """Replace the step of each lane's best cut with its bin."""
+    lanes, group = shared.lanes, _group(shared.lines.routes, columns.bins, shared)
+    for lane in range(n_lanes):
+        if lanes.gains[lane] >= 0:
+            way = signed(lanes.ways[lane])
+            ready_route(columns, order, drawn, way, signed(0), shared, scratch)
+            walk = walk_from(group, group.routes[0], signed(0))
+            lanes.cuts[lane] = np.uint8(bin_at(walk, signed(lanes.cuts[lane])) + (way & 1))

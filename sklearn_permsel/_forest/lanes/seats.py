@@ -14,7 +14,15 @@ from ..criterion import NO_GAIN
 from ..jit import inlined, kernel
 from ..job import Job
 from ..response import Encoding
-from ..simd import LANES, Vector, as_written, gather, load, repeat, store, to_float, trailing_zeros, truncate, where
+from ..simd import (
+    LANES,
+    Vector,
+    as_written,
+    to_float,
+    trailing_zeros,
+    truncate,
+    where,
+)
 from .places import bag_of, count_words
 from .workspace import Lanes, Places
 
@@ -45,10 +53,12 @@ def seat(job: Job, slot: int, lane: int, places: Places, lanes: Lanes) -> None:
     shift, offset = trailing_zeros(job.encoding.full_value) - 16, LOWEST + 1
     if job.encoding.n_outputs > 1:
         shift, offset = 0, 1
-    for first in range(0, places.count[0], 8):
+    for first in range(0, places.n_drawn[0], 8):
         for step in range(8):
             place = np.uint64(first + step)
-            seats[place * np.uint64(LANES)] = draws[place] * ((codes[rows[place]] >> shift << 8) + offset)
+            seats[place * np.uint64(LANES)] = draws[place] * (
+                (codes[rows[place]] >> shift << 8) + offset
+            )
             as_written()
 
 

@@ -6,7 +6,6 @@ from numpy.typing import NDArray
 from ..criterion import draws_in
 from ..jit import inlined, signed
 from ..job import IMPURITY, Job
-from ..response import Encoding
 from ..simd import as_written, bits_at_most, count_ones, part, trailing_zeros
 from ..tree import goes_left, set_leaf, weigh
 from ..workspace import Node, Tree
@@ -35,12 +34,17 @@ def push_root(job: Job, tree: Tree, slot: int, places: Places, stacks: Stacks) -
 def split_top(job: Job, tree: Tree, slot: int, index: int, places: Places, stacks: Stacks) -> None:
     """Replace the node just above the stack, which has its cut, with its children."""
     node, height = tree.nodes[np.uint64(index)], stacks.heights[slot]
-    left, right = stacks.members[slot, np.uint64(height + 1)], stacks.members[slot, np.uint64(height)]
+    left, right = (
+        stacks.members[slot, np.uint64(height + 1)],
+        stacks.members[slot, np.uint64(height)],
+    )
     bins = places.bins[place_bins(job.columns.bins, signed(node.column), places)]
     n_words, planes = count_words(places), places.planes[bag_of(places, slot)]
     if node.is_category:
         for word in range(n_words):
-            left[word] = _levels_going_left(node, tree.levels[np.uint64(index)], part(bins, word * WORD, WORD), right[word])
+            left[word] = _levels_going_left(
+                node, tree.levels[np.uint64(index)], part(bins, word * WORD, WORD), right[word]
+            )
     else:
         wrap, cut = node.wrap, node.cut
         for word in range(n_words):

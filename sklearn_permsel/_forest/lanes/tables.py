@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ..jit import inlined, signed
+from ..jit import inlined
 from ..simd import LANES, as_bits, as_floats, load, repeat, store, where
 from .seats import LOWEST, Total, add_to_total, centred, if_member, mean_of, unpack
 from .workspace import Lanes, Tables

@@ -5,8 +5,20 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..jit import inlined, signed
-from ..simd import LANES, WIDE_LANES, Vector, as_written, bits_at_most, leading_zeros, load, part, repeat, store, trailing_zeros
+from ..jit import NO, YES, inlined, signed
+from ..simd import (
+    LANES,
+    WIDE_LANES,
+    Vector,
+    as_written,
+    bits_at_most,
+    leading_zeros,
+    load,
+    part,
+    repeat,
+    store,
+    trailing_zeros,
+)
 from .leaders import challenge, load_leaders, store_leaders
 from .legs import Left, Walk, bin_at, score_leg, skip_leg
 from .screen import sums_before
@@ -44,7 +56,9 @@ def find_cuts(group: Group, has_cut: NDArray[np.uint8]) -> None:
 
 
 @inlined
-def reset_flags(group: Group, has_cut: NDArray[np.uint8], is_screened: bool, flags: NDArray[np.uint8]) -> None:
+def reset_flags(
+    group: Group, has_cut: NDArray[np.uint8], is_screened: bool, flags: NDArray[np.uint8]
+) -> None:
     """Clear the flags for the screen, or else flag every leg that may hold a cut."""
     n_words, words = (len(group.routes) << group.leg_bits) + 3 >> 2, flags.view(np.int32)
     for half in range(0, 2 * HALF_FLAGS, HALF_FLAGS):
@@ -60,7 +74,9 @@ def reset_flags(group: Group, has_cut: NDArray[np.uint8], is_screened: bool, fla
 
 
 @inlined
-def score_from_points(group: Group, vector: int, lanes: Lanes, tables: Tables, screen: Screen) -> None:
+def score_from_points(
+    group: Group, vector: int, lanes: Lanes, tables: Tables, screen: Screen
+) -> None:
     """Score the flagged legs alone, each from where the screen's walk stood."""
     table, half = tables.centred[vector], (vector & 1) * HALF_FLAGS
     draws, leaders = load(lanes.draws, (vector * LANES,)), load_leaders(lanes, vector)
@@ -84,14 +100,20 @@ def score_in_order(group: Group, vector: int, lanes: Lanes, tables: Tables, scre
     draws, leaders = load(lanes.draws, (vector * LANES,)), load_leaders(lanes, vector)
     for position in range(len(group.routes)):
         route = group.routes[position]
-        flags = part(screen.flags, (vector & 1) * HALF_FLAGS + (position << group.leg_bits), route.size + WORD)
+        flags = part(
+            screen.flags,
+            (vector & 1) * HALF_FLAGS + (position << group.leg_bits),
+            route.size + WORD,
+        )
         left = Left(repeat(0.0), repeat(0.0), tables.others)
         for output in range(1, n_outputs):
             store(tables.others, (output * LANES,), repeat(0.0))
         for leg in range(_legs_to_follow(flags, signed(route.size))):
             walk = walk_from(group, route, leg)
             if flags[np.uint64(leg)]:
-                best, left = _score(walk, table, tables.marks, left, draws, n_outputs, route.has_ties)
+                best, left = _score(
+                    walk, table, tables.marks, left, draws, n_outputs, route.has_ties
+                )
                 leaders = challenge(leaders, route.way, leg * LEG, best)
             elif n_outputs == 1:
                 left = skip_leg(walk, table, left, signed(1))
@@ -120,7 +142,7 @@ def _score(
     has_ties: bool,
 ) -> tuple[Vector, Left]:
     if n_outputs > 1:
-        return score_leg(walk, table, marks, left, draws, n_outputs, np.True_)
+        return score_leg(walk, table, marks, left, draws, n_outputs, YES)
     if has_ties:
-        return score_leg(walk, table, marks, left, draws, signed(1), np.True_)
-    return score_leg(walk, table, marks, left, draws, signed(1), np.False_)
+        return score_leg(walk, table, marks, left, draws, signed(1), YES)
+    return score_leg(walk, table, marks, left, draws, signed(1), NO)
