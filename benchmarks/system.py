@@ -12,6 +12,8 @@ import tempfile
 
 import numpy as np
 
+from .workloads import STANDARD
+
 _PRELUDE = """
 import json, resource, time
 start = time.perf_counter()
@@ -29,6 +31,17 @@ def fit(selector, X, y):
     selector.set_params(random_state=0).fit(X, y)
     return time.perf_counter() - start
 """
+_WORKERS = """
+from sklearn.dummy import DummyRegressor
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+def search(step):
+    grid = GridSearchCV(make_pipeline(step, DummyRegressor()), {{}}, cv=2, n_jobs=2, refit=False)
+    start = time.perf_counter()
+    grid.fit(*small)
+    return time.perf_counter() - start
+result = search({step})
+"""
 _OMICS = """
 selector = PermutationSelector(n_jobs={threads})
 seconds = fit(selector, *make_correlated_groups(100, 5000, random_state=0)[:2])
@@ -44,7 +57,34 @@ rng, X = np.random.default_rng(0), np.empty((2000, 200_000), np.int8)
 before, frequencies = peak(), rng.uniform(0.05, 0.5, X.shape[1])
 for row in X:
     row[:] = (rng.random((2, len(row))) < frequencies).sum(axis=0)
-result = fit({selector}, X, np.arange(2000) % 2), peak() - before, X.nbytes / 1e6
+y = np.arange(2000) % 2
+"""
+_PEAK = """
+selector = {selector}
+seconds = fit(selector, X, y)
+kept = sum(getattr(value, "nbytes", 0) for value in vars(selector).values())
+result = seconds, (peak() - before) * 1e6 / X.nbytes, kept / X.nbytes
+"""
+_INTERRUPT = """
+import os, signal, threading
+def interrupt():
+    global sent
+    sent = time.perf_counter()
+    os.kill(os.getpid(), signal.SIGINT)
+threading.Timer({delay}, interrupt).start()
+try:
+    fit(PermutationSelector(), X, y)
+except KeyboardInterrupt:
+    result = time.perf_counter() - sent
+"""
+_SHARES = """
+import cProfile, pstats
+from benchmarks.workloads import STANDARD
+selector, data, profile = {selector}(), STANDARD["{workload}"](), cProfile.Profile()
+fit(selector.set_params(n_estimators=1), *data)
+seconds = profile.runcall(fit, selector.set_params(n_estimators=500), *data)
+spent = {{key[2]: value[3] for key, value in pstats.Stats(profile).stats.items()}}
+result = seconds, spent["bin_features"], seconds - spent["bin_features"] - spent["run_task"]
 """
 _AVX2 = "+avx2,+avx,+fma,+bmi,+bmi2,+lzcnt,+popcnt,+sse4.2,+sse4.1,+ssse3,+sse3,+sse2,+64bit"
 
@@ -60,10 +100,23 @@ def start_up():
         first, *later = (run("result = ready", NUMBA_CACHE_DIR=cache) for _ in range(4))
     print(f"Import and a tiny fit, beyond `import sklearn`: {first:.1f} s the first time, ", end="")
     print(f"then {np.median(later):.2f} s")
+    without, within = (
+        np.median([run(_WORKERS.format(step=step)) for _ in range(3)])
+        for step in ("'passthrough'", "PermutationSelector(n_estimators=5)")
+    )
+    print(f"The same in GridSearchCV's worker processes: {within - without:.2f} s")
+
+
+def serial_shares():
+    for selector in ["PermutationSelector", "CVPermutationImportance"]:
+        for workload in STANDARD:
+            seconds, binning, rest = run(_SHARES.format(selector=selector, workload=workload))
+            shares = f"binning {binning / seconds:.1%}, all else outside tasks {rest / seconds:.1%}"
+            print(f"{selector}, {workload}: {seconds:.3g} s; {shares}")
 
 
 def threads():
-    counts = sorted({1, 2, os.cpu_count()})
+    counts = [count for count in (1, 2, 4, 8, 16) if count <= len(os.sched_getaffinity(0))]
     runs = [min(run(_OMICS.format(threads=count)) for _ in range(3)) for count in counts]
     for count, (seconds, peak, *_) in zip(counts, runs, strict=True):
         print(
@@ -97,12 +150,16 @@ def genotypes():
         "PermutationSelector(n_estimators=1)",
         "CVPermutationImportance(n_estimators=20)",
     ]:
-        seconds, memory, size = run(_GENOTYPES.format(selector=selector))
-        print(f"genotypes, {selector}: {seconds:.0f} s, {memory / size:.2f}x X, with X")
+        seconds, peak, kept = run(_GENOTYPES + _PEAK.format(selector=selector))
+        print(f"genotypes, {selector}: {seconds:.0f} s, peak {peak:.2f}x X, with X and ", end="")
+        print(f"a result of {kept:.2f}x")
+    waits = [run(_GENOTYPES + _INTERRUPT.format(delay=delay)) for delay in (5, 20, 40)]
+    print(f"genotypes, Ctrl-C at three times: answered within {max(waits):.2f} s")
 
 
 def main():
-    parts = {part.__name__: part for part in (start_up, threads, cpu_targets, growth, genotypes)}
+    parts = start_up, threads, serial_shares, cpu_targets, growth, genotypes
+    parts = {part.__name__: part for part in parts}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts)
     for name in parser.parse_args().only or parts:

@@ -27,6 +27,10 @@ for n in (30, 400):
         ):
             selector.set_params(n_estimators=5, random_state=0).fit(X, y)
             digest.update(selector.feature_importances_.tobytes())
+X, y = rng.integers(1000, size=(2500, 20)), rng.integers(999, size=2500)
+X[:, 0] %= 2
+selector = PermutationSelector(n_permutations=20, n_estimators=3, random_state=0).fit(X, y)
+digest.update(selector.null_importances_.tobytes())
 print(digest.hexdigest())
 """
 

@@ -12,13 +12,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from sklearn_permsel._forest import job as measures
 from sklearn_permsel._forest import tasks
-from sklearn_permsel._forest.allocation import allocate
 from sklearn_permsel._forest.block import grow_block
 from sklearn_permsel._forest.features import NO_ROW_ORDER, make_columns, sort_rows
 from sklearn_permsel._forest.job import NO_LANES, HeldOut, Job, Routing, Settings, make_lottery
-from sklearn_permsel._forest.lanes.allocation import allocate_lanes
+from sklearn_permsel._forest.lanes import allocation
+from sklearn_permsel._forest.lanes.workspace import CELL_DRAWS
 from sklearn_permsel._forest.response import encode_response
-from sklearn_permsel._forest.tasks import Jobs, Task, _read_only, run_task
+from sklearn_permsel._forest.tasks import Jobs, Task, _read_only, allocate_workspaces, run_task
 from sklearn_permsel._forest.workspace import LEAF, Records
 from sklearn_permsel._input.features import bin_features
 
@@ -30,7 +30,7 @@ ROUTES = {
     "sorted, then alone": Routing(20, 8, True),
     "cells, then alone": Routing(20, 8, False),
 }
-RESPONSES = ["numbers", "outliers", "counts", 2, 3, 6]
+RESPONSES = ["numbers", "outliers", "signal", "far apart", "counts", 2, 3, 6]
 
 
 class Case(NamedTuple):
@@ -61,24 +61,30 @@ def awkward_table(rng, n_rows, copies):
 def make_case(
     seed, routing, response, settings, n_rows=45, copies=3, n_forests=3, weighted=False, n_test=0
 ):
+    """Only the last forest has the unshuffled response."""
     rng = np.random.default_rng(seed)
-    features = bin_features(awkward_table(rng, n_rows, copies), slice(None), 1)
+    table = awkward_table(rng, n_rows, copies)
+    features = bin_features(table, slice(None), 1)
     n_classes = response if isinstance(response, int) else 0
     if n_classes > 2 and routing.min_lane_rows != NO_LANES:
         routing = routing._replace(sorts_rows=True)  # Cells take one output only.
     y = {
         "numbers": rng.normal(size=n_rows),
         "outliers": rng.standard_cauchy(n_rows),
+        "signal": table.iloc[:, ::9].sum(axis=1).to_numpy() + rng.normal(size=n_rows) / 100,
+        "far apart": rng.normal(size=n_rows) + 1e6 * table["x1"].to_numpy(),
         "counts": rng.permutation(np.arange(n_rows) % 5) * 1.0,
     }.get(response, rng.permutation(np.arange(n_rows) % max(n_classes, 1)))
     encoded = encode_response(y, n_classes, n_rows)
     sources = rng.permuted(np.tile(np.arange(n_rows), (n_forests, 1)), axis=1)
+    sources[-1] = np.arange(n_rows)
     outputs = (
         np.eye(n_classes)[y]
         if n_classes > 2
         else (encoded.codes / encoded.encoding.full_value)[:, None]
     )
     weights = rng.uniform(0.2, 1, (n_forests, n_rows)) if weighted else np.ones((1, n_rows))
+    weights[:, :3] *= max(1, weighted)
     shadows = rng.permutation(n_rows) if settings.measure == measures.IMPURITY else None
     train, test = np.arange(n_test, n_rows), np.arange(n_test, dtype=np.uint32)
     job = Job(
@@ -97,8 +103,8 @@ def make_case(
 def grow_one_tree(case, seed):
     """Return the last forest's nodes, each node's rows, and the records of all forests."""
     job, records = case.job, Records(np.empty(10**5, int), np.empty(10**5), np.zeros(1, int))
-    work, seeds = allocate(job), np.array([seed], np.uint64)
-    grow_block(_read_only(job), _read_only(seeds), work, allocate_lanes(job, work.bags), records)
+    (work, *others), seeds = allocate_workspaces(job), np.array([seed], np.uint64)
+    grow_block(_read_only(job), _read_only(seeds), work, *others, records)
     nodes = work.trees.nodes[-1, : work.trees.n_nodes[-1, 0]]
     rows = {0: np.flatnonzero(naive.draw_bag(seed, case.train, case.weights[-1]))}
     for index, node in enumerate(nodes):
@@ -146,9 +152,30 @@ def test_plain_tree_finds_the_same_splits(route, response):
 
 
 @pytest.mark.parametrize("route", ["sorted", "cells", "histograms"])
-@pytest.mark.parametrize("response", ["numbers", 2])
+@pytest.mark.parametrize("response", ["numbers", "signal", 2, 3])
 def test_plain_tree_finds_the_same_splits_on_quantile_bins(route, response):
     assert_same_tree(make_case(1, ROUTES[route], response, Settings(25, 250), n_rows=700), 2)
+
+
+@pytest.mark.parametrize("response", ["numbers", "outliers", 2, 6])
+def test_plain_tree_finds_the_same_splits_in_the_largest_small_nodes(response):
+    assert_same_tree(make_case(1, ROUTES["small"], response, Settings(36, 100), n_rows=255), 2)
+
+
+@pytest.mark.parametrize("route", ["sorted", "cells"])
+@pytest.mark.parametrize("weight", [60, 600], ids=["in lanes", "too heavy for lanes"])
+def test_plain_tree_finds_the_same_splits_if_rows_are_drawn_often(route, weight):
+    case = make_case(1, ROUTES[route], "numbers", Settings(9, 150), n_rows=600, weighted=weight)
+    most_draws = max(naive.draw_bag(2, case.train, weights).max() for weights in case.weights)
+    assert most_draws > 16
+    assert (most_draws > CELL_DRAWS) == (weight == 600)
+    assert_same_tree(case, 2)
+
+
+@pytest.mark.parametrize("route", ["sorted", "cells"])
+def test_plain_tree_finds_the_same_splits_without_room_for_every_line(route, monkeypatch):
+    monkeypatch.setattr(allocation, "_MAX_CACHED_ENTRIES", 0)
+    assert_same_tree(make_case(0, ROUTES[route], "numbers", Settings(50, 1), n_forests=37), 1)
 
 
 @given(
@@ -169,18 +196,27 @@ def test_plain_tree_finds_the_same_splits_in_any_setting(
     )
 
 
-@pytest.mark.parametrize("response", ["numbers", "outliers", 2])
-def test_the_screen_changes_no_split(response):
-    """Lanes and histograms see the same candidates at the root, and only lanes are screened."""
-    n_rows, forests = 900, slice(0, 40)
-    settings = Settings(mtry=2 * 9 * 12, min_node_size=n_rows - 1)
-    found = []
-    for route in ("sorted", "histograms"):
+@pytest.mark.parametrize("response", ["numbers", "outliers", "signal", 2])
+@pytest.mark.parametrize("n_rows", [64, 900, 3000])
+def test_lanes_find_the_gains_of_exact_histograms(response, n_rows):
+    """Every route draws all the columns at the root, and only the lanes round and screen."""
+    settings, found = Settings(mtry=2 * 9 * 12, min_node_size=n_rows - 1), {}
+    for route in ("sorted", "cells", "histograms"):
         case = make_case(3, ROUTES[route], response, settings, n_rows, copies=12, n_forests=40)
-        found.append(
-            run_task(Jobs([case.job]), Task(0, forests, np.arange(10, dtype=np.uint64)))[1]
-        )
-    assert_allclose(np.abs(found[0]), np.abs(found[1]), rtol=2e-3)
+        task = Task(0, slice(0, 40), np.arange(10, dtype=np.uint64))
+        found[route] = np.abs(run_task(Jobs([case.job]), task)[1])
+    for route in ("sorted", "cells"):
+        assert_allclose(found[route], found["histograms"], rtol=naive.TIE_MARGIN**2 - 1)
+
+
+def test_a_used_workspace_gives_the_same_bits_as_a_new_one():
+    for routing in ROUTES.values():
+        job = make_case(0, routing, "numbers", Settings(20, 3), n_rows=100, n_forests=21).job
+        first, second = (Task(0, slice(0, 21), np.array([seed], np.uint64)) for seed in (1, 2))
+        jobs = Jobs([job])
+        run_task(jobs, first)
+        assert len(jobs.spares) == 1
+        assert_array_equal(run_task(jobs, second), run_task(Jobs([job]), second))
 
 
 class PlainTree:

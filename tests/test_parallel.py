@@ -20,6 +20,7 @@ from sklearn_permsel import (
     PermutationSelector,
     _parallel,
 )
+from sklearn_permsel._forest import tasks
 from sklearn_permsel.datasets import make_correlated_groups
 
 X, Y, _ = make_correlated_groups(300, 200, random_state=0)
@@ -63,6 +64,21 @@ def test_ctrl_c_stops_a_long_fit_and_a_refit_works(n_jobs):
     assert time.perf_counter() - start < 2.5
     selector.set_params(n_estimators=40).fit(X, Y)
     assert_array_equal(selector.summary().sort_index().to_numpy(float), expected)
+
+
+def test_ctrl_c_does_not_wait_for_a_long_task(monkeypatch):
+    def grow_slowly(*_):
+        """Like compiled code, this does not notice the interrupt."""
+        threading.Timer(0.1, _thread.interrupt_main).start()
+        may_end.wait(5)
+
+    may_end, start = threading.Event(), time.perf_counter()
+    monkeypatch.setattr(tasks, "grow_block", grow_slowly)
+    monkeypatch.setattr(tasks, "_LONG_CYCLES", 0)
+    with pytest.raises(KeyboardInterrupt):
+        clone(SELECTORS[0]).fit(X, Y)
+    may_end.set()
+    assert time.perf_counter() - start < 2
 
 
 def test_memory_does_not_grow_with_the_number_of_trees():

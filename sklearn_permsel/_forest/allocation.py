@@ -49,7 +49,6 @@ def allocate(job: Job) -> Workspace:
             np.empty(256),
         ),
         _allocate_small(job.routing.max_small_rows, n_outputs),
-        None if job.settings.measure == IMPURITY else _allocate_scoring(job, n_nodes),
     )
 
 
@@ -94,8 +93,12 @@ def _allocate_small(n_rows: int, n_outputs: int) -> SmallScratch:
     )
 
 
-def _allocate_scoring(job: Job, n_nodes: int) -> ScoringScratch:
+def allocate_scoring(job: Job) -> ScoringScratch | None:
+    """Make room for held-out rows, if the job has any."""
+    if job.settings.measure == IMPURITY:
+        return None
     n_features, n_rows = job.columns.n_features, job.codes.shape[1]
+    n_nodes = 2 * len(job.lottery.rows)
     return ScoringScratch(
         np.empty(n_rows, np.uint32),
         np.empty((n_nodes, 2), np.uint32),

@@ -5,16 +5,15 @@ from numpy.typing import NDArray
 
 from .draws import draw_bag
 from .growth import grow_alone
-from .jit import entry_point, glue, inlined
-from .job import IMPURITY, Job
+from .jit import NO, entry_point, inlined
+from .job import Job
 from .lanes.growth import grow_together
-from .lanes.places import number_places
 from .lanes.workspace import LaneWorkspace
 from .records import record
 from .references import by_reference
 from .scoring import score_tree
 from .tree import plant, tree_in, weigh
-from .workspace import LEAF, Records, Tree, Workspace
+from .workspace import LEAF, Records, ScoringScratch, Tree, Workspace
 
 
 @entry_point
@@ -23,58 +22,68 @@ def grow_block(
     seeds: NDArray[np.uint64],
     work: Workspace,
     shared: LaneWorkspace | None,
+    scoring: ScoringScratch | None,
     records: Records,
 ) -> None:
     """Grow one tree of every forest from each seed.
 
-    The code for a part of a workspace that is None is not compiled.
+    The code that would use a workspace is not compiled if that is None.
     """
-    the_job, the_work = by_reference(job), by_reference(work)
-    the_shared, the_records = by_reference(shared), by_reference(records)
+    job, work, records = by_reference(job), by_reference(work), by_reference(records)
+    _grow(job, seeds, work, by_reference(shared), by_reference(scoring), records)
+
+
+@inlined
+def _grow(
+    job: Job,
+    seeds: NDArray[np.uint64],
+    work: Workspace,
+    shared: LaneWorkspace | None,
+    scoring: ScoringScratch | None,
+    records: Records,
+) -> None:
     n_slots = len(work.trees.nodes)
     for seed in seeds:
         for first in range(0, len(job.codes), n_slots):
             for line in range(first, min(first + n_slots, len(job.lottery.guide))):
-                draw_bag(the_job.lottery, line, seed, work.bags[line - first])
-            is_started = False
+                draw_bag(job.lottery, line, seed, work.bags[line - first])
+            is_started = NO
             if shared is not None:
-                is_started = number_places(the_shared.places)
-                if is_started:
-                    grow_together(the_job, seed, the_work, the_shared)
+                is_started = grow_together(job, seed, work, shared)
             for slot in range(n_slots):
-                _finish(the_job, first + slot, seed, slot, is_started, the_work, the_records)
+                tree, forest = tree_in(work.trees, slot), first + slot
+                if scoring is not None or not is_started or _has_open_node(tree):
+                    draws = work.bags[min(slot, len(work.bags) - 1)]
+                    _finish(job, forest, seed, tree, draws, is_started, work)
+                if scoring is None:
+                    _credit_splits(job, forest, tree, records)
+                else:
+                    score_tree(job, forest, seed, tree, work.spare_rows, scoring, records)
 
 
-@glue
+@inlined
 def _finish(
     job: Job,
     forest: int,
     seed: np.uint64,
-    slot: int,
+    tree: Tree,
+    draws: NDArray[np.uint32],
     is_started: bool,
     work: Workspace,
-    records: Records,
 ) -> None:
-    """Grow what the lanes have left of one tree, and report on it."""
-    tree, is_scored = tree_in(work.trees, slot), job.settings.measure != IMPURITY
-    if is_scored or not is_started or _has_open_node(tree):
-        codes, draws = job.codes[forest], work.bags[min(slot, len(work.bags) - 1)]
-        total = weigh(tree, work.all_rows, codes, draws, job.encoding)
-        if not is_started:
-            plant(tree, total, job.encoding, job.settings.min_node_size)
-        grow_alone(job, seed, tree, work)
-    if is_scored:
-        score_tree(job, forest, seed, tree, work.spare_rows, work.scoring, records)
-    else:
-        _credit_splits(job, forest, tree, records)
+    """Grow what the lanes have left of one tree."""
+    total = weigh(tree, work.all_rows, job.codes[forest], draws, job.encoding)
+    if not is_started:
+        plant(tree, total, job.encoding, job.settings.min_node_size)
+    grow_alone(job, seed, tree, work)
 
 
 @inlined
 def _has_open_node(tree: Tree) -> bool:
-    is_open = False
-    for index in range(tree.n_nodes[0]):
-        is_open |= tree.nodes[index].is_open
-    return is_open
+    for index in range(tree.n_nodes[0]):  # noqa: SIM110
+        if tree.nodes[index].is_open:
+            return True
+    return False
 
 
 @inlined

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 MAX_FEATURES = 2**22  # A candidate's position, wrap and cut share an int32.
 MAX_BINS = 255
 MISSING_BIN = 255
-_CELLS_PER_CHUNK = 2**18
+_CELLS_PER_CHUNK = 2**17
 
 
 class BinnedFeatures(NamedTuple):

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from .criterion import NO_GAIN, Best, draws_in
 from .draws import draw_more, start_draw
-from .jit import glue, signed
+from .jit import inlined, signed
 from .job import Job
 from .search_histogram import search_histograms
 from .search_small import MAX_SMALL_DRAWS, search_small
@@ -13,7 +13,7 @@ from .tree import make_cut, split_rows
 from .workspace import Tree, Workspace
 
 
-@glue
+@inlined
 def grow_alone(job: Job, seed: np.uint64, tree: Tree, work: Workspace) -> None:
     """Split whatever is still open in one tree."""
     candidates, index = work.candidates, signed(0)
@@ -36,7 +36,7 @@ def grow_alone(job: Job, seed: np.uint64, tree: Tree, work: Workspace) -> None:
         index += 1
 
 
-@glue
+@inlined
 def challenge_with_categories(
     job: Job, tree: Tree, index: int, best: Best, work: Workspace
 ) -> Best:
@@ -48,7 +48,7 @@ def challenge_with_categories(
     return best
 
 
-@glue
+@inlined
 def _search_histograms(
     job: Job, tree: Tree, index: int, ways: NDArray[np.uint32], best: Best, work: Workspace
 ) -> Best:

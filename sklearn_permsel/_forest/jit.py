@@ -13,6 +13,7 @@ import numpy as np
 from numba import njit
 
 from .._sources import source_digest
+from .linking import LinkOnlyCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -25,21 +26,12 @@ NO: bool = np.False_  # type: ignore[assignment]
 
 # Kernels never allocate, so reference counting (atomic, and paid per array and call) is off.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-_INNER = {"no_cpython_wrapper": True, **_OPTIONS}
-
-
-def _cached(function: Function, **options: Any) -> Function:
-    # Numba names a cache file after the function and watches only the file that defines it.
-    function.__qualname__ += "_" + source_digest(Path(__file__).parent)
-    try:
-        return cast(Function, njit(cache=True, **options)(function))
-    except RuntimeError:  # No writable cache folder.
-        return cast(Function, njit(**options)(function))
+_INNER = {"no_cpython_wrapper": True, "pipeline_class": LinkOnlyCompiler, **_OPTIONS}
 
 
 def kernel(function: Function) -> Function:
-    """Compile `function` for other compiled code, and keep it on disk. Python cannot call it."""
-    return _cached(function, forceinline=False, **_INNER)
+    """Compile `function` for other compiled code. Python cannot call it."""
+    return cast(Function, njit(forceinline=False, **_INNER)(function))
 
 
 def inlined(function: Function) -> Function:
@@ -47,15 +39,11 @@ def inlined(function: Function) -> Function:
     return cast(Function, njit(forceinline=True, **_INNER)(function))
 
 
-def glue(function: Function) -> Function:
-    """Like `inlined`, for a function that calls large kernels.
-
-    Numba optimises a kernel again for every level of callers above it. This merges the
-    function into its caller before that, which saves seconds of compiling.
-    """
-    return cast(Function, njit(inline="always", **_INNER)(function))
-
-
 def entry_point(function: Function) -> Function:
     """Compile `function` on its first call from Python, and keep the result on disk."""
-    return _cached(function, nogil=True, **_OPTIONS)
+    # Numba names a cache file after the function and watches only the file that defines it.
+    function.__qualname__ += "_" + source_digest(Path(__file__).parent)
+    try:
+        return cast(Function, njit(nogil=True, cache=True, **_OPTIONS)(function))
+    except RuntimeError:  # No writable cache folder.
+        return cast(Function, njit(nogil=True, **_OPTIONS)(function))

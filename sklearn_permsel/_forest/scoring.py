@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from .draws import SHUFFLE_STREAM, random_bits
 from .finishing import place_threshold, set_leaf_values
-from .jit import glue, inlined, kernel
+from .jit import inlined, kernel
 from .job import PREDICTIONS, ROW_RISES, Job
 from .records import record
 from .response import Encoding
@@ -21,12 +21,10 @@ def score_tree(
     seed: np.uint64,
     tree: Tree,
     spare: NDArray[np.uint32],
-    scratch: ScoringScratch | None,
+    scratch: ScoringScratch,
     records: Records,
 ) -> None:
     """Record what the job measures on the tree's held-out rows."""
-    if scratch is None:
-        return
     n_rows = _list_held_out(job, tree, scratch)
     for index in range(tree.n_nodes[0]):
         node = tree.nodes[index]
@@ -44,7 +42,7 @@ def score_tree(
         _shuffle_features(job, forest, seed, tree, n_rows, scratch, records)
 
 
-@glue
+@inlined
 def _list_held_out(job: Job, tree: Tree, scratch: ScoringScratch) -> int:
     n_rows = len(job.held_out.rows)
     for place in range(n_rows):
@@ -59,7 +57,7 @@ def _list_held_out(job: Job, tree: Tree, scratch: ScoringScratch) -> int:
     return n_rows
 
 
-@glue
+@inlined
 def _pass_down(
     job: Job,
     tree: Tree,
@@ -96,7 +94,7 @@ def _record_prediction(row: int, values: NDArray[np.float64], records: Records) 
     record(records, first_cell + len(values), 1.0)
 
 
-@glue
+@inlined
 def _shuffle_features(
     job: Job,
     forest: int,
@@ -123,7 +121,7 @@ def _shuffle_features(
             record(records, forest * job.columns.n_features + feature, total / n_rows)
 
 
-@glue
+@inlined
 def _record_rises(
     job: Job, feature: int, tree: Tree, n_moved: int, scratch: ScoringScratch, records: Records
 ) -> float:

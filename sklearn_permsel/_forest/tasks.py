@@ -9,19 +9,20 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .allocation import allocate
+from .allocation import allocate, allocate_scoring
 from .block import grow_block
 from .costs import Shape, tree_cycles
 from .job import PREDICTIONS, ROW_RISES, Job
 from .lanes.allocation import allocate_lanes
 from .lanes.workspace import LaneWorkspace
 from .simd import WIDE_LANES
-from .workspace import Records, Workspace
+from .workspace import Records, ScoringScratch, Workspace
 
 CellAmounts = tuple[NDArray[np.int64], NDArray[np.float64]]
+Workspaces = tuple[Workspace, LaneWorkspace | None, ScoringScratch | None]
 
 # Long enough to hide Python's overhead, short enough to share out evenly.
-_USUAL_CYCLES = 1.2e8
+_USUAL_CYCLES = 6e7
 # Beyond this, Ctrl-C should not wait for the task.
 _LONG_CYCLES = 5e8
 # Beyond this, a tree's forests are split between tasks.
@@ -58,7 +59,7 @@ class Jobs:
 
     def __init__(self, jobs: list[Job]) -> None:
         self.jobs = jobs
-        self.spares: deque[tuple[tuple[int, int], Workspace, LaneWorkspace | None]] = deque()
+        self.spares: deque[tuple[tuple[int, int], Workspaces]] = deque()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Jobs, (self.jobs,)
@@ -70,18 +71,21 @@ def run_task(jobs: Jobs, task: Task) -> CellAmounts:
         return _grow(jobs, task)
     # Compiled code is deaf to Ctrl-C, but a thread that waits for it is not.
     with ThreadPool(1) as helper:
-        return helper.apply(_grow, (jobs, task))
+        answer = helper.apply_async(_grow, (jobs, task))
+        while not answer.ready():
+            answer.wait(0.1)  # A wait without a limit can miss the signal.
+        return answer.get()
 
 
 def _grow(jobs: Jobs, task: Task) -> CellAmounts:
     job, seeds = _read_only(_narrow(jobs.jobs[task.job], task.forests)), _read_only(task.seeds)
     capacity = len(seeds) * _likely_records(job)
-    with _workspaces(jobs, task.job, job) as (work, shared):
+    with _workspaces(jobs, task.job, job) as workspaces:
         while True:
             records = Records(
                 np.empty(capacity, np.int64), np.empty(capacity), np.zeros(1, np.int64)
             )
-            grow_block(job, seeds, work, shared, records)
+            grow_block(job, seeds, *workspaces, records)
             count = int(records.length[0])
             if count <= capacity:
                 records.cells[:count] += task.forests.start * job.columns.n_features
@@ -89,19 +93,22 @@ def _grow(jobs: Jobs, task: Task) -> CellAmounts:
             capacity = count
 
 
+def allocate_workspaces(job: Job) -> Workspaces:
+    """Make everything that `grow_block` writes to, but for the records."""
+    work = allocate(job)
+    return work, allocate_lanes(job, work.bags), allocate_scoring(job)
+
+
 @contextmanager
-def _workspaces(
-    jobs: Jobs, number: int, job: Job
-) -> Iterator[tuple[Workspace, LaneWorkspace | None]]:
+def _workspaces(jobs: Jobs, number: int, job: Job) -> Iterator[Workspaces]:
     """Reuse a spare if it fits, because fresh memory is slow to touch."""
     kind, spare_kind = (number, len(job.codes)), None
     with suppress(IndexError):
-        spare_kind, work, shared = jobs.spares.pop()
+        spare_kind, workspaces = jobs.spares.pop()
     if spare_kind != kind:
-        work = allocate(job)
-        shared = allocate_lanes(job, work.bags)
-    yield work, shared
-    jobs.spares.append((kind, work, shared))
+        workspaces = allocate_workspaces(job)
+    yield workspaces
+    jobs.spares.append((kind, workspaces))
 
 
 def _likely_records(job: Job) -> int:

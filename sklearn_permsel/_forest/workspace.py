@@ -104,7 +104,7 @@ class Records(NamedTuple):
 
 
 class Workspace(NamedTuple):
-    """Everything that a block of trees writes to."""
+    """What every job writes to. Lanes and held-out rows have space of their own."""
 
     trees: Tree
     bags: NDArray[np.uint32]  # (1 or slots, rows): each row's draws.
@@ -113,4 +113,3 @@ class Workspace(NamedTuple):
     candidates: Candidates
     histogram: HistogramScratch
     small: SmallScratch
-    scoring: ScoringScratch | None

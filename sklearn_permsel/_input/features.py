@@ -32,9 +32,8 @@ def bin_features(X: Table, rows: NDArray[np.intp] | slice, n_jobs: int | None) -
     n_values = 0
 
     # Sorting releases the GIL, and X should not travel to other processes for it.
-    parallel = Parallel(
-        n_jobs if bins.size > 2**20 else 1, backend="threading", return_as="generator"
-    )
+    is_large = len(feature_chunks(*bins.shape)) > 2
+    parallel = Parallel(n_jobs if is_large else 1, backend="threading", return_as="generator")
     for at, is_text, block in parallel(
         delayed(_bin)(block, labels) for block in _blocks(X, rows, labels)
     ):

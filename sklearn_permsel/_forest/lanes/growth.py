@@ -5,13 +5,14 @@ import numpy as np
 from ..criterion import Best
 from ..draws import draw_more, start_draw
 from ..growth import challenge_with_categories
-from ..jit import glue, inlined, signed
+from ..jit import inlined, signed
 from ..job import Job
 from ..simd import LANES, WIDE_LANES
 from ..tree import FIRST_LONE_TURN, make_cut, tree_in
 from ..workspace import Tree, Workspace
 from .drawn_order import find_entries
 from .lines import forget_lines
+from .places import number_places
 from .search_cells import search_cells
 from .search_sorted import search_sorted
 from .seats import gain_unit, least_sure_gain, seat, show_node
@@ -19,10 +20,12 @@ from .stacks import list_rows, push_root, split_top
 from .workspace import Lanes, LaneWorkspace, Places, Stacks
 
 
-@glue
-def grow_together(job: Job, seed: np.uint64, work: Workspace, shared: LaneWorkspace) -> None:
-    """Split the large nodes of all slots."""
+@inlined
+def grow_together(job: Job, seed: np.uint64, work: Workspace, shared: LaneWorkspace) -> bool:
+    """Split the large nodes of all slots. Return False if the bags are too heavy to start."""
     places, lanes = shared.places, shared.lanes
+    if not number_places(places):
+        return False
     forget_lines(shared.lines)
     find_entries(job.order, places, shared.sorted)
     n_slots, unit = len(work.trees.nodes), WIDE_LANES if job.routing.sorts_rows else LANES
@@ -44,6 +47,7 @@ def grow_together(job: Job, seed: np.uint64, work: Workspace, shared: LaneWorksp
         search_cells(job.columns, candidates, n_lanes, shared, shared.cells)
         for lane in range(n_lanes):
             _split_lane(job, lane, turn, work, shared)
+    return True
 
 
 @inlined
@@ -81,7 +85,7 @@ def _show_next_nodes(trees: Tree, n_lanes: int, shared: LaneWorkspace) -> None:
         lanes.draws[idle] = 0
 
 
-@glue
+@inlined
 def _split_lane(job: Job, lane: int, turn: int, work: Workspace, shared: LaneWorkspace) -> None:
     places, stacks, lanes = shared.places, shared.stacks, shared.lanes
     slot = signed(lanes.slots[lane])

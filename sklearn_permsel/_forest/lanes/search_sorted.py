@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..features import Columns, RowOrder
-from ..jit import glue, kernel, signed
+from ..jit import inlined, kernel, signed
 from ..simd import LANES, leading_zeros
 from ..workspace import Candidates
 from .drawn_order import look_ahead, ready_route
@@ -59,13 +59,13 @@ def search_sorted(
     _name_cuts(columns, order, drawn, n_lanes, shared, scratch)
 
 
-@glue
+@inlined
 def _group(routes: NDArray[np.void], bins: NDArray[np.uint8], shared: LaneWorkspace) -> Group:
     leg_bits = 64 - leading_zeros((shared.places.n_drawn[0] - 1) >> 3 | 1)
     return Group(routes, leg_bits, shared.lines.entries, shared.places.rows, bins)
 
 
-@glue
+@inlined
 def _search_batch(
     batch: Group, vectors: range, can_screen: bool, shared: LaneWorkspace, scratch: SortedScratch
 ) -> None:
@@ -84,7 +84,7 @@ def _search_batch(
                 score_in_order(group, vector, shared.lanes, scratch.tables, screen)
 
 
-@glue
+@inlined
 def _name_cuts(
     columns: Columns,
     order: RowOrder,

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..criterion import draws_in
-from ..jit import inlined, signed
+from ..jit import inlined, kernel, signed
 from ..job import IMPURITY, Job
 from ..simd import as_written, bits_at_most, count_ones, part, trailing_zeros
 from ..tree import goes_left, set_leaf, weigh
@@ -19,7 +19,7 @@ def push_root(job: Job, tree: Tree, slot: int, places: Places, stacks: Stacks) -
     members, planes = stacks.members[slot, 0], places.planes[bag_of(places, slot)]
     n_rows = draws = signed(0)
     for word in range(count_words(places)):
-        bits = 0
+        bits = signed(0)
         for plane in range(places.n_planes[0]):
             bits |= planes[np.uint64(word * PLANES + plane)]
             as_written()
@@ -104,7 +104,7 @@ def _is_pure(codes: NDArray[np.int32], members: NDArray[np.int64], places: Place
     return True
 
 
-@inlined
+@kernel
 def list_rows(
     job: Job, tree: Tree, slot: int, node: Node, members: NDArray[np.int64], places: Places
 ) -> None:
