@@ -71,6 +71,7 @@ def interrupt():
     global sent
     sent = time.perf_counter()
     os.kill(os.getpid(), signal.SIGINT)
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
 threading.Timer({delay}, interrupt).start()
 try:
     fit(PermutationSelector(), X, y)

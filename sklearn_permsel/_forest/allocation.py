@@ -10,8 +10,8 @@ from numpy.typing import DTypeLike, NDArray
 from .job import IMPURITY, NO_LANES, Job
 from .simd import LANES
 from .workspace import (
-    HISTOGRAM_BATCH,
     NODE,
+    OUTPUT_STRIDE,
     PROGRESS,
     Candidates,
     HistogramScratch,
@@ -41,7 +41,7 @@ def allocate(job: Job) -> Workspace:
             np.zeros(1, PROGRESS),
         ),
         HistogramScratch(
-            np.zeros(n_outputs * HISTOGRAM_BATCH * 256, np.int64),
+            np.zeros(n_outputs * OUTPUT_STRIDE, np.int64),
             np.zeros(n_outputs, np.int64),
             np.zeros(n_outputs, np.int64),
             np.roll(np.arange(256, dtype=np.uint8), 1),

@@ -18,6 +18,7 @@ _DRAWN_SHARE = 1 - np.exp(-1)
 _CACHE_BYTES = 400_000
 _NODE_CYCLES = 700
 _ROW_CYCLES = 6
+_MIN_CELL_ROWS = 512  # With fewer, cells gain too little to be worth compiling.
 _MAX_FORESTS, _MAX_LANE_VALUES = 256, 2**25
 
 
@@ -99,7 +100,7 @@ def _small_cycles(shape: Shape, sizes: NDArray[np.float64]) -> NDArray[np.float6
 
 
 def _histogram_cycles(shape: Shape, sizes: NDArray[np.float64]) -> NDArray[np.float64]:
-    return shape.mtry * (2.2 * sizes + 6 * shape.n_outputs * shape.mean_bins + 90)
+    return shape.mtry * (2.2 * sizes + (14 * shape.n_outputs - 8) * shape.mean_bins + 90)
 
 
 def _lane_cycles(shape: Shape, sizes: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -115,7 +116,7 @@ def _sorted_cycles(shape: Shape) -> float:
         return np.inf
     listed = shape.n_places * (1 - 1 / max(shape.mean_bins, 2))
     # Cycles for one place and lane, over all candidates.
-    scored, skipped = 0.5 + 0.2 * shape.n_outputs, 0.05 + 0.15 * shape.n_outputs
+    scored, skipped = 0.6 + 0.1 * shape.n_outputs, 0.05 + 0.1 * shape.n_outputs
     each = shape.n_numbers * (skipped + scored * min(1, LEG * shape.mean_bins / listed))
     if shape.n_outputs == 1:
         each = min(
@@ -128,7 +129,11 @@ def _sorted_cycles(shape: Shape) -> float:
 
 
 def _cell_cycles(shape: Shape) -> float:
-    if shape.n_rows > MAX_CELL_ROWS or shape.most_together < 2 or shape.n_outputs > 1:
+    if (
+        not _MIN_CELL_ROWS <= shape.n_rows <= MAX_CELL_ROWS
+        or shape.most_together < 2
+        or shape.n_outputs > 1
+    ):
         return np.inf
     # With few bins, an addition often waits for the one before.
     each = shape.n_places * (0.18 + 0.3 / max(shape.mean_bins, 2))

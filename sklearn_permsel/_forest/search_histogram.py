@@ -7,9 +7,8 @@ from .criterion import Best, bar_to_beat, cut_gain, draws_in, total_outputs
 from .features import MISSING_BIN, Columns
 from .jit import inlined, kernel, signed
 from .response import Encoding
-from .workspace import HISTOGRAM_BATCH, Candidates, HistogramScratch, Node, Tree
+from .workspace import HISTOGRAM_BATCH, OUTPUT_STRIDE, Candidates, HistogramScratch, Node, Tree
 
-_OUTPUT_STRIDE = HISTOGRAM_BATCH * 256
 _ROUNDING = 1 + 1e-12  # An empty bin repeats the last gain, and must not beat it.
 
 
@@ -68,7 +67,7 @@ def _fill(
     sources = _sources(columns.bins, drawn, ways)
     # Each call gets its own loop, stripped down for its constants.
     if encoding.n_outputs > 1:
-        _add_rows(tree, node, sources, sums, len(ways), signed(_OUTPUT_STRIDE))
+        _add_rows(tree, node, sources, sums, len(ways), signed(OUTPUT_STRIDE))
     elif len(ways) > 2:
         _add_rows(tree, node, sources, sums, signed(4), signed(0))
     else:
@@ -114,9 +113,9 @@ def _add_rows(
 @inlined
 def _clear(sums: NDArray[np.int64], n_bins: int, encoding: Encoding) -> None:
     for output in range(encoding.n_outputs):
-        sums[output * _OUTPUT_STRIDE + MISSING_BIN] = 0
+        sums[output * OUTPUT_STRIDE + MISSING_BIN] = 0
         for bin_index in range(n_bins):
-            sums[np.uint64(output * _OUTPUT_STRIDE + bin_index)] = 0
+            sums[np.uint64(output * OUTPUT_STRIDE + bin_index)] = 0
 
 
 @inlined
@@ -139,7 +138,7 @@ def _scan(
         first_left += sums[order[place]]
         all_left = first_left
         for output in range(1, n_outputs):
-            left[output] += sums[np.uint64(output * _OUTPUT_STRIDE + order[place])]
+            left[output] += sums[np.uint64(output * OUTPUT_STRIDE + order[place])]
             all_left += left[output]
         left_draws = draws_in(all_left, encoding)
         squares = _squared_sum(first_left, first_total, left_draws, draws, encoding)
@@ -170,9 +169,9 @@ def _order_levels(
     for place in range(n_bins + 1):
         level, packed = scratch.bin_order[place], 0
         for output in range(encoding.n_outputs):
-            packed += sums[np.uint64(output * _OUTPUT_STRIDE + level)]
+            packed += sums[np.uint64(output * OUTPUT_STRIDE + level)]
         if packed:
-            value = sums[np.uint64(largest * _OUTPUT_STRIDE + level)] >> encoding.count_bits
+            value = sums[np.uint64(largest * OUTPUT_STRIDE + level)] >> encoding.count_bits
             scratch.level_means[level] = value / draws_in(packed, encoding)
             scratch.level_order[n_levels] = level
             n_levels += 1

@@ -7,6 +7,8 @@ from numpy.typing import NDArray
 
 LEAF = -1
 HISTOGRAM_BATCH = 4  # Histograms filled in one pass over a node's rows.
+# The extra cache line keeps the outputs of one bin from competing for one place in the cache.
+OUTPUT_STRIDE = HISTOGRAM_BATCH * 256 + 8
 
 Node = Any
 """Annotation for one record of dtype `NODE`."""
@@ -59,7 +61,7 @@ class Candidates(NamedTuple):
 class HistogramScratch(NamedTuple):
     """For the histogram search."""
 
-    sums: NDArray[np.int64]  # (outputs, HISTOGRAM_BATCH, 256), flattened.
+    sums: NDArray[np.int64]  # HISTOGRAM_BATCH * 256 for each output, OUTPUT_STRIDE apart.
     totals: NDArray[np.int64]  # Each output's total value in the node.
     left: NDArray[np.int64]  # Each output's running sum.
     bin_order: NDArray[np.uint8]  # MISSING_BIN, 0, 1, 2, ...

@@ -92,7 +92,7 @@ def _split_lane(job: Job, lane: int, turn: int, work: Workspace, shared: LaneWor
     tree, height = tree_in(work.trees, slot), np.uint64(stacks.heights[slot])
     index, members = signed(stacks.nodes[slot, height]), stacks.members[slot, height]
     node = tree.nodes[np.uint64(index)]
-    unit, least = gain_unit(node.total, job.encoding), least_sure_gain(node.total, job.encoding)
+    unit, least = gain_unit(node.total, job.encoding), least_sure_gain(node.total, job)
     best = Best(lanes.gains[lane] * unit, lanes.ways[lane] * 256 + lanes.cuts[lane])
     node.turn = turn
     if best.gain < least * unit or work.candidates.progress[0].n_categories:

@@ -9,14 +9,14 @@ from numpy.typing import NDArray
 from ..criterion import NO_GAIN, cut_gain, larger, tag
 from ..features import Columns
 from ..jit import inlined, kernel, signed
-from ..simd import LANES, Vector, load, repeat, store
+from ..simd import LANES, Vector, load, repeat, store, to_float
 from ..workspace import Candidates
 from .cell_sums import fill_cells
 from .cells import group_into_cells
 from .leaders import challenge, load_leaders, store_leaders
 from .lines import claim_line
 from .places import count_words, place_bins
-from .seats import Mean, Total, add_to_total, centred, mean_of, unpack
+from .seats import Mean, Total, add_to_total, mean_of
 from .workspace import BATCH, FILLED_AT_ONCE, MAX_CELLS, CellScratch, LaneWorkspace
 
 
@@ -55,7 +55,7 @@ def _search_batch(
     lanes, first = shared.lanes, 0
     members = lanes.members[vector, : 2 * count_words(shared.places) * LANES]
     draws, leaders = load(lanes.draws, (vector * LANES,)), load_leaders(lanes, vector)
-    mean = Mean(repeat(0.0), repeat(0.0))
+    mean = Mean(repeat(0), repeat(0.0))
     for passes_left in range(-(-len(routes) // FILLED_AT_ONCE), 0, -1):
         filled = routes[first : first + (len(routes) - first) // passes_left]
         fill_cells(lanes.seats[vector], members, shared.lines.entries, filled, scratch.sums)
@@ -73,7 +73,7 @@ def _search_batch(
 def _find_mean(sums: NDArray[np.int32], draws: Vector) -> Mean:
     total = Total(repeat(0), repeat(0.0))
     for cell in range(0, len(sums), LANES):
-        total = add_to_total(total, load(sums, (cell,)))
+        total = add_to_total(total, repeat(1), load(sums, (cell,)) >> 8)
     return mean_of(total, draws)
 
 
@@ -83,9 +83,14 @@ def _scan_and_clear(
 ) -> Vector:
     """Return each lane's best tagged gain."""
     best, left_draws, left = repeat(NO_GAIN), repeat(0.0), repeat(0.0)
+    whole, rest = to_float(mean.whole) * 256, mean.rest * 256
     for cell in range(len(marks)):
-        cell_draws, response = unpack(load(sums, (cell * LANES,)))
+        seats = load(sums, (cell * LANES,))
         store(sums, (cell * LANES,), repeat(0))
-        left_draws, left = left_draws + cell_draws, left + centred(cell_draws, response, mean)
+        cell_draws, response = to_float(seats & 255), to_float(seats & -256)
+        left_draws = left_draws + cell_draws
+        left = left + (
+            response - cell_draws * whole - cell_draws * rest
+        )  # The first step is exact.
         best = larger(tag(cut_gain(left * left, left_draws, draws), repeat(marks[cell])), best)
     return best

@@ -1,8 +1,9 @@
 """What a lane knows of its node.
 
 A tree keeps its lane, so its responses are written once; only the set of members changes from
-one node to the next. A seat holds a row's draws in its low byte, and above them their total
-response, rounded to 16 bits. So one addition adds both.
+one node to the next. A seat holds a row's draws in its low byte, and the rounded response above
+them. For the sorted search that has 24 bits. For cells it has 16 and is multiplied by the draws,
+so that one addition adds up both.
 """
 
 from typing import NamedTuple
@@ -26,9 +27,11 @@ from ..simd import (
 from .places import bag_of, count_words
 from .workspace import Lanes, Places
 
-LOWEST, FULL_RANGE = -(2**15) * 256, 2**16 * 256  # As `unpack` returns them.
-# Rounding moves the root of a fall in squared error by about 0.4, so this one is right to 0.05%.
-_LEAST_FALL = (256 * 1500) ** 2
+LOWEST, FULL_RANGE = -(2**23), 2**24  # Of the rounded response.
+_CELL_STEP = 256  # What 16 bits can tell apart.
+# Rounding moves the root of a fall in squared error by about 0.4 steps. One of so many steps is
+# right to 0.05%.
+_LEAST_STEPS = 1500
 
 
 class Total(NamedTuple):
@@ -50,15 +53,17 @@ def seat(job: Job, slot: int, lane: int, places: Places, lanes: Lanes) -> None:
     """Give a lane to a tree. With more than one output, a class stands for the response."""
     codes, draws, rows = job.codes[slot], places.draws[bag_of(places, slot)], places.rows
     seats = lanes.seats[lane // LANES, lane % LANES :]
-    shift, offset = trailing_zeros(job.encoding.full_value) - 16, LOWEST + 1
+    shift, lowest = trailing_zeros(job.encoding.full_value) - 24, LOWEST
     if job.encoding.n_outputs > 1:
-        shift, offset = 0, 1
+        shift = lowest = 0
     for first in range(0, places.n_drawn[0], 8):
         for step in range(8):
             place = np.uint64(first + step)
-            seats[place * np.uint64(LANES)] = draws[place] * (
-                (codes[rows[place]] >> shift << 8) + offset
-            )
+            response = (codes[rows[place]] >> shift) + lowest
+            if job.routing.sorts_rows:
+                seats[place * np.uint64(LANES)] = min(response, -LOWEST - 1) << 8 | draws[place]
+            else:
+                seats[place * np.uint64(LANES)] = draws[place] * (response & -_CELL_STEP | 1)
             as_written()
 
 
@@ -85,9 +90,10 @@ def gain_unit(draws: int, encoding: Encoding) -> float:
 
 
 @inlined
-def least_sure_gain(draws: int, encoding: Encoding) -> float:
+def least_sure_gain(draws: int, job: Job) -> float:
     """Return the lane gain below which the rounding of the response may have chosen the cut."""
-    return _LEAST_FALL / draws if encoding.n_outputs == 1 else 0.0
+    step = 1 if job.routing.sorts_rows else _CELL_STEP
+    return (_LEAST_STEPS * step) ** 2 / draws if job.encoding.n_outputs == 1 else 0.0
 
 
 @inlined
@@ -97,15 +103,10 @@ def if_member(seats: Vector, members: Vector) -> Vector:
 
 
 @inlined
-def unpack(seats: Vector) -> tuple[Vector, Vector]:
-    """Return the draws of a seat or a sum of seats, and 256 times their total response."""
-    return to_float(seats & 255), to_float(seats & -256)
-
-
-@inlined
-def add_to_total(total: Total, seats: Vector) -> Total:
-    """Add a seat, or a sum of seats."""
-    return Total(total.wrapped + (seats >> 8), total.rough + to_float(seats >> 8))
+def add_to_total(total: Total, draws: Vector, response: Vector) -> Total:
+    """Add a response so many times."""
+    rough = total.rough + to_float(draws) * to_float(response)
+    return Total(total.wrapped + draws * response, rough)
 
 
 @inlined
@@ -113,10 +114,4 @@ def mean_of(total: Total, draws: Vector) -> Mean:
     """Divide by the node's draws."""
     whole = truncate(where(draws > 0, total.rough / draws, 0.0))
     rest = to_float(total.wrapped - whole * truncate(draws)) / draws
-    return Mean(to_float(whole) * 256, where(draws > 0, rest * 256, 0.0))
-
-
-@inlined
-def centred(draws: Vector, response: Vector, mean: Mean) -> Vector:
-    """Subtract the mean from each draw of an unpacked seat. The first step is exact."""
-    return response - draws * mean.whole - draws * mean.rest
+    return Mean(whole, where(draws > 0, rest, 0.0))
