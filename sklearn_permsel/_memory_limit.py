@@ -14,7 +14,7 @@ def check_memory_suffices(X: Any, n_responses: int, n_outputs: int) -> None:
     if not has_few_values:
         cells += 8 * min(n_rows, 255) * n_features  # The value of each bin.
     results = 40 * n_responses * n_features  # Importances, and copies for the p-values.
-    responses = 8 * n_responses * n_rows
+    responses = 12 * n_responses * n_rows
     working = n_rows * (200 + 16 * n_outputs)
     needed, available = cells + results + responses + working, psutil.virtual_memory().available
     if needed > available:

@@ -16,6 +16,7 @@ from sklearn_permsel._forest.block import grow_block
 from sklearn_permsel._forest.features import NO_ROW_ORDER, make_columns, sort_rows
 from sklearn_permsel._forest.job import NO_LANES, HeldOut, Job, Routing, Settings, make_lottery
 from sklearn_permsel._forest.lanes import allocation
+from sklearn_permsel._forest.lanes.seats import round_codes
 from sklearn_permsel._forest.lanes.workspace import CELL_DRAWS
 from sklearn_permsel._forest.response import encode_response
 from sklearn_permsel._forest.tasks import Jobs, Task, _read_only, allocate_workspaces, run_task
@@ -91,6 +92,7 @@ def make_case(
         make_columns(features, shadows),
         sort_rows(features, shadows) if routing.sorts_rows else NO_ROW_ORDER,
         encoded.codes[sources],
+        round_codes(encoded.codes[sources], encoded.encoding, routing),
         encoded.encoding,
         make_lottery(train, weights),
         settings,

@@ -57,6 +57,7 @@ class Job(NamedTuple):
     columns: Columns
     order: RowOrder
     codes: NDArray[np.int32]
+    seats: NDArray[np.int32]  # The codes as the lanes read them.
     encoding: Encoding
     lottery: Lottery
     settings: Settings

@@ -123,7 +123,7 @@ def _narrow(job: Job, forests: slice) -> Job:
         lottery = lottery._replace(
             cumulative=lottery.cumulative[forests], guide=lottery.guide[forests]
         )
-    return job._replace(codes=job.codes[forests], lottery=lottery)
+    return job._replace(codes=job.codes[forests], seats=job.seats[forests], lottery=lottery)
 
 
 def _read_only(part: Any) -> Any:

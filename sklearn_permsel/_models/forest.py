@@ -20,6 +20,7 @@ from .._forest.job import (
     Settings,
     make_lottery,
 )
+from .._forest.lanes.seats import round_codes
 from .._forest.response import EncodedResponse, encode_response
 from .._forest.tasks import CellAmounts, Jobs, Task, plan_tasks, run_task
 from .._inference.held_out import Fold, Rises
@@ -146,9 +147,10 @@ class ForestModel:
             held_out = HeldOut(test.astype(np.uint32), features.value_starts, features.bin_values)
             seeds = rng.integers(2**64, size=self.n_trees, dtype=np.uint64)
             tasks += plan_tasks(len(jobs), shape, seeds, routing.min_lane_rows != NO_LANES)
-            lottery = make_lottery(train, weights)
+            lottery, encoding = make_lottery(train, weights), response.encoding
+            seats = round_codes(codes, encoding, routing)
             jobs.append(
-                Job(columns, order, codes, response.encoding, lottery, settings, routing, held_out)
+                Job(columns, order, codes, seats, encoding, lottery, settings, routing, held_out)
             )
         return Jobs(jobs), tasks
 

@@ -56,8 +56,9 @@ def count_draws(members: int, planes: NDArray[np.int64], word: int, n_planes: in
     draws = 0
     for plane in range(_USUAL_PLANES):
         draws += count_ones(members & planes[np.uint64(word * PLANES + plane)]) << plane
-    for plane in range(_USUAL_PLANES, n_planes):
-        draws += count_ones(members & planes[np.uint64(word * PLANES + plane)]) << plane
+    while n_planes > _USUAL_PLANES:
+        n_planes -= 1
+        draws += count_ones(members & planes[np.uint64(word * PLANES + n_planes)]) << n_planes
         as_written()
     return draws
 

@@ -83,14 +83,12 @@ def _scan_and_clear(
 ) -> Vector:
     """Return each lane's best tagged gain."""
     best, left_draws, left = repeat(NO_GAIN), repeat(0.0), repeat(0.0)
-    whole, rest = to_float(mean.whole) * 256, mean.rest * 256
+    whole, rest = to_float(mean.whole) * 256, mean.rest * 256 + 1  # The 1 is a seat's low byte.
     for cell in range(len(marks)):
         seats = load(sums, (cell * LANES,))
         store(sums, (cell * LANES,), repeat(0))
-        cell_draws, response = to_float(seats & 255), to_float(seats & -256)
+        cell_draws = to_float(seats & 255)
         left_draws = left_draws + cell_draws
-        left = left + (
-            response - cell_draws * whole - cell_draws * rest
-        )  # The first step is exact.
+        left = left + (to_float(seats) - cell_draws * whole - cell_draws * rest)
         best = larger(tag(cut_gain(left * left, left_draws, draws), repeat(marks[cell])), best)
     return best

@@ -13,14 +13,13 @@ from numpy.typing import NDArray
 
 from ..criterion import NO_GAIN
 from ..jit import inlined, kernel
-from ..job import Job
+from ..job import NO_LANES, Job, Routing
 from ..response import Encoding
 from ..simd import (
     LANES,
     Vector,
     as_written,
     to_float,
-    trailing_zeros,
     truncate,
     where,
 )
@@ -48,22 +47,28 @@ class Mean(NamedTuple):
     rest: Vector
 
 
+def round_codes(
+    codes: NDArray[np.int32], encoding: Encoding, routing: Routing
+) -> NDArray[np.int32]:
+    """Return the seat of one draw of each code. With more than one output, a class stands in."""
+    if routing.min_lane_rows == NO_LANES:
+        return codes[:, :0]
+    if encoding.n_outputs > 1:
+        return codes << 8 | 1
+    responses = np.minimum(codes // (encoding.full_value // FULL_RANGE), FULL_RANGE - 1) + LOWEST
+    return (responses << 8 if routing.sorts_rows else responses & -_CELL_STEP) | 1
+
+
 @kernel
 def seat(job: Job, slot: int, lane: int, places: Places, lanes: Lanes) -> None:
-    """Give a lane to a tree. With more than one output, a class stands for the response."""
-    codes, draws, rows = job.codes[slot], places.draws[bag_of(places, slot)], places.rows
-    seats = lanes.seats[lane // LANES, lane % LANES :]
-    shift, lowest = trailing_zeros(job.encoding.full_value) - 24, LOWEST
-    if job.encoding.n_outputs > 1:
-        shift = lowest = 0
+    """Give a lane to a tree."""
+    singles, draws = job.seats[slot], places.draws[bag_of(places, slot)]
+    seats, is_summed = lanes.seats[lane // LANES, lane % LANES :], not job.routing.sorts_rows
     for first in range(0, places.n_drawn[0], 8):
         for step in range(8):
             place = np.uint64(first + step)
-            response = (codes[rows[place]] >> shift) + lowest
-            if job.routing.sorts_rows:
-                seats[place * np.uint64(LANES)] = min(response, -LOWEST - 1) << 8 | draws[place]
-            else:
-                seats[place * np.uint64(LANES)] = draws[place] * (response & -_CELL_STEP | 1)
+            single, count = singles[places.rows[place]], draws[place]
+            seats[place * np.uint64(LANES)] = single * count if is_summed else single + count - 1
             as_written()
 
 
