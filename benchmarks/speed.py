@@ -48,6 +48,8 @@ def print_row(name, ours, ranger=None, others=()):
 def compare(name, workload, threads):
     X, y, weights = (*workload.make_data(), None)[:3]
     selector = clone(workload.selector).set_params(n_jobs=threads, random_state=0)
+    # Compiles what this workload needs, or loads it from the cache.
+    clone(selector).set_params(n_estimators=2).fit(X, y, case_weight=weights)
     ours = our_seconds(selector.fit, X, y, case_weight=weights)
     if isinstance(selector, IterativePermutationSelector):  # No peer has the method.
         return print_row(name, ours)
@@ -88,7 +90,6 @@ def main():
     parser.add_argument("--threads", type=int, default=1)
     options = parser.parse_args()
 
-    PermutationSelector(n_estimators=1).fit(*STANDARD["small"]())  # Compiles, or loads the cache.
     print("Seconds. Ours is the whole fit; peers grow a sample of the trees and are scaled up.\n")
     print("| Workload | Ours | ranger | Ratio | Fastest other peer | Ratio |\n" + "|---" * 6 + "|")
     workloads = all_workloads(options.data)

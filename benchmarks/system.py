@@ -15,44 +15,60 @@ import numpy as np
 from .workloads import STANDARD
 
 _PRELUDE = """
-import json, resource, time
-start = time.perf_counter()
+import json, os, resource, time, warnings
 import sklearn
 imported = time.perf_counter()
+warnings.simplefilter("ignore")
 import numpy as np
 from sklearn_permsel import *
 from sklearn_permsel.datasets import make_correlated_groups
-small = make_correlated_groups(20, 6, 1)[:2]
-PermutationSelector(n_estimators=5).fit(*small)
-ready = time.perf_counter() - imported
+small = make_correlated_groups(60, 60, random_state=0)[:2]
 def peak(): return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3
+def warm_up(selector, X, y): fit(sklearn.clone(selector).set_params(n_estimators=1), X, y)
 def fit(selector, X, y):
     start = time.perf_counter()
     selector.set_params(random_state=0).fit(X, y)
     return time.perf_counter() - start
+"""
+_FIRST_FITS = [
+    "PermutationSelector()",
+    "PermutationSelector(importance='permutation')",
+    "CVPermutationImportance()",
+    "IterativePermutationSelector()",
+]
+_START = """
+fit({selector}.set_params(n_estimators=20), *small)
+result = time.perf_counter() - imported
 """
 _WORKERS = """
 from sklearn.dummy import DummyRegressor
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 def search(step):
+    os.environ["PYTHONWARNINGS"] = "ignore"
     grid = GridSearchCV(make_pipeline(step, DummyRegressor()), {{}}, cv=2, n_jobs=2, refit=False)
     start = time.perf_counter()
     grid.fit(*small)
     return time.perf_counter() - start
+warm_up(PermutationSelector(), *small)
 result = search({step})
 """
 _OMICS = """
 selector = PermutationSelector(n_jobs={threads})
+warm_up(PermutationSelector(), *small)
 seconds = fit(selector, *make_correlated_groups(100, 5000, random_state=0)[:2])
 result = seconds, peak(), float(selector.null_importances_.sum()), selector.pvalues_.tolist()
 """
 _SHAPE = """
 X, y, _ = make_correlated_groups({rows}, {features}, random_state=0)
+for size in (60, 3000):  # One for each search of the lanes.
+    warm_up(PermutationSelector(), *make_correlated_groups(size, 60)[:2])
 before = peak()
 result = fit(PermutationSelector(n_estimators=10), X, y), peak() - before
 """
 _GENOTYPES = """
+warm_up(PermutationSelector(), *small)
+warm_up(CVPermutationImportance(), *small)
 rng, X = np.random.default_rng(0), np.empty((2000, 200_000), np.int8)
 before, frequencies = peak(), rng.uniform(0.05, 0.5, X.shape[1])
 for row in X:
@@ -66,7 +82,7 @@ kept = sum(getattr(value, "nbytes", 0) for value in vars(selector).values())
 result = seconds, (peak() - before) * 1e6 / X.nbytes, kept / X.nbytes
 """
 _INTERRUPT = """
-import os, signal, threading
+import signal, threading
 def interrupt():
     global sent
     sent = time.perf_counter()
@@ -82,8 +98,8 @@ _SHARES = """
 import cProfile, pstats
 from benchmarks.workloads import STANDARD
 selector, data, profile = {selector}(), STANDARD["{workload}"](), cProfile.Profile()
-fit(selector.set_params(n_estimators=1), *data)
-seconds = profile.runcall(fit, selector.set_params(n_estimators=500), *data)
+warm_up(selector, *data)
+seconds = profile.runcall(fit, selector, *data)
 spent = {{key[2]: value[3] for key, value in pstats.Stats(profile).stats.items()}}
 result = seconds, spent["bin_features"], seconds - spent["bin_features"] - spent["run_task"]
 """
@@ -97,10 +113,12 @@ def run(code, **variables):
 
 
 def start_up():
-    with tempfile.TemporaryDirectory() as cache:
-        first, *later = (run("result = ready", NUMBA_CACHE_DIR=cache) for _ in range(4))
-    print(f"Import and a tiny fit, beyond `import sklearn`: {first:.1f} s the first time, ", end="")
-    print(f"then {np.median(later):.2f} s")
+    for selector in _FIRST_FITS:
+        with tempfile.TemporaryDirectory() as cache:
+            code = _START.format(selector=selector)
+            first, *later = (run(code, NUMBA_CACHE_DIR=cache) for _ in range(4))
+        print(f"{selector}, import and a tiny fit, beyond `import sklearn`: ", end="")
+        print(f"{first:.1f} s the first time, then {np.median(later):.2f} s")
     without, within = (
         np.median([run(_WORKERS.format(step=step)) for _ in range(3)])
         for step in ("'passthrough'", "PermutationSelector(n_estimators=5)")
@@ -154,7 +172,7 @@ def genotypes():
         seconds, peak, kept = run(_GENOTYPES + _PEAK.format(selector=selector))
         print(f"genotypes, {selector}: {seconds:.0f} s, peak {peak:.2f}x X, with X and ", end="")
         print(f"a result of {kept:.2f}x")
-    waits = [run(_GENOTYPES + _INTERRUPT.format(delay=delay)) for delay in (5, 20, 40)]
+    waits = [run(_GENOTYPES + _INTERRUPT.format(delay=delay)) for delay in (3, 12, 25)]
     print(f"genotypes, Ctrl-C at three times: answered within {max(waits):.2f} s")
 
 

@@ -11,9 +11,6 @@ from numba.core.compiler import Compiler
 
 
 class _LinkOnlyLibrary(JITCodeLibrary):
-    def _optimize_functions(self, ll_module: Any) -> None:
-        ll_module.data_layout = self._codegen._data_layout
-
     def _optimize_final_module(self) -> None:
         pass
 
@@ -27,7 +24,7 @@ class _LinkOnlyLibrary(JITCodeLibrary):
 
 
 class LinkOnlyCompiler(Compiler):
-    """A `pipeline_class` that stops at LLVM's unoptimised code."""
+    """A `pipeline_class` that stops before LLVM's costly passes."""
 
     def compile_extra(self, function: Any) -> Any:
         """Compile into a library that can only be linked."""

@@ -62,7 +62,7 @@ def _allocate_places(bags: NDArray[np.uint32], n_lines: int, n_places: int) -> P
         rows=np.zeros(n_places, np.uint32),
         loads=np.zeros(n_places, np.uint8),
         draws=np.zeros((len(bags), n_places), np.uint8),
-        planes=np.empty((len(bags), n_places // WORD * PLANES), np.int64),
+        planes=np.empty((len(bags), PLANES, n_places // WORD), np.int64),
         n_planes=np.zeros(1, np.int64),
         bins=np.empty((n_lines, n_places), np.uint8),
         keys=np.empty(n_lines, np.int32),

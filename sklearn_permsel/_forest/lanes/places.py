@@ -5,9 +5,7 @@ from numpy.typing import NDArray
 
 from ..jit import inlined, kernel, signed
 from ..simd import as_written, count_ones, leading_zeros
-from .workspace import CELL_DRAWS, MAX_CELLS, PLANES, WORD, Places
-
-_USUAL_PLANES = 3  # A loop of fixed length is unrolled, and few rows are drawn eight times.
+from .workspace import CELL_DRAWS, MAX_CELLS, WORD, Places
 
 
 @kernel
@@ -23,7 +21,7 @@ def number_places(places: Places) -> bool:
         n_drawn, total, highest = n_drawn + (load > 0), total + load, max(highest, load)
     if highest > CELL_DRAWS or total >= (MAX_CELLS - 256) * CELL_DRAWS:
         return False
-    places.n_drawn[0], places.n_planes[0] = n_drawn, max(_USUAL_PLANES, 64 - leading_zeros(highest))
+    places.n_drawn[0], places.n_planes[0] = n_drawn, 64 - leading_zeros(highest)
     for bag in range(len(bags)):
         _slice_draws(bag, places)
     for line in range(len(places.keys)):
@@ -41,7 +39,7 @@ def _slice_draws(bag: int, places: Places) -> None:
             bits = 0
             for bit in range(WORD):
                 bits |= signed(draws[np.uint64(word * WORD + bit)] >> plane & 1) << bit
-            places.planes[bag, word * PLANES + plane] = bits
+            places.planes[bag, plane, word] = bits
 
 
 @inlined
@@ -51,15 +49,14 @@ def bag_of(places: Places, slot: int) -> np.uint64:
 
 
 @inlined
-def count_draws(members: int, planes: NDArray[np.int64], word: int, n_planes: int) -> int:
-    """Add up the draws in one word of a set."""
+def count_draws(members: NDArray[np.int64], bag: np.uint64, places: Places) -> int:
+    """Add up the draws of a set."""
     draws = 0
-    for plane in range(_USUAL_PLANES):
-        draws += count_ones(members & planes[np.uint64(word * PLANES + plane)]) << plane
-    while n_planes > _USUAL_PLANES:
-        n_planes -= 1
-        draws += count_ones(members & planes[np.uint64(word * PLANES + n_planes)]) << n_planes
-        as_written()
+    for plane in range(places.n_planes[0]):
+        bits, count = places.planes[bag, plane], 0
+        for word in range(count_words(places)):
+            count += count_ones(members[word] & bits[word])
+        draws += count << plane
     return draws
 
 

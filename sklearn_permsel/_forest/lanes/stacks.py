@@ -6,27 +6,22 @@ from numpy.typing import NDArray
 from ..criterion import draws_in
 from ..jit import inlined, kernel, signed
 from ..job import IMPURITY, Job
-from ..simd import as_written, bits_at_most, count_ones, part, trailing_zeros
+from ..simd import bits_at_most, count_ones, part, trailing_zeros
 from ..tree import goes_left, set_leaf, weigh
 from ..workspace import Node, Tree
 from .places import bag_of, count_draws, count_words, place_bins
-from .workspace import PLANES, WORD, Places, Stacks
+from .workspace import WORD, Places, Stacks
 
 
 @inlined
 def push_root(job: Job, tree: Tree, slot: int, places: Places, stacks: Stacks) -> None:
     """Start one tree."""
-    members, planes = stacks.members[slot, 0], places.planes[bag_of(places, slot)]
-    n_rows = draws = signed(0)
+    members, bag, n_rows = stacks.members[slot, 0], bag_of(places, slot), signed(0)
     for word in range(count_words(places)):
-        bits = signed(0)
-        for plane in range(places.n_planes[0]):
-            bits |= planes[np.uint64(word * PLANES + plane)]
-            as_written()
-        members[word], n_rows = bits, n_rows + count_ones(bits)
-        draws += count_draws(bits, planes, word, places.n_planes[0])
+        members[word] = ~bits_at_most(places.draws[bag], (word * WORD,), 0, 0)
+        n_rows += count_ones(members[word])
     tree.n_nodes[0], stacks.heights[slot] = 1, 0
-    set_leaf(tree.nodes, signed(0), signed(0), n_rows, draws)
+    set_leaf(tree.nodes, signed(0), signed(0), n_rows, count_draws(members, bag, places))
     _admit(job, tree, slot, signed(0), signed(0), places, stacks)
 
 
@@ -34,25 +29,26 @@ def push_root(job: Job, tree: Tree, slot: int, places: Places, stacks: Stacks) -
 def split_top(job: Job, tree: Tree, slot: int, index: int, places: Places, stacks: Stacks) -> None:
     """Replace the node just above the stack, which has its cut, with its children."""
     node, height = tree.nodes[np.uint64(index)], stacks.heights[slot]
-    left, right = (
-        stacks.members[slot, np.uint64(height + 1)],
-        stacks.members[slot, np.uint64(height)],
-    )
+    right = stacks.members[slot, np.uint64(height)]
+    left = stacks.members[slot, np.uint64(height + 1)]
     bins = places.bins[place_bins(job.columns.bins, signed(node.column), places)]
-    n_words, planes = count_words(places), places.planes[bag_of(places, slot)]
+    levels, wrap, cut, middle = (
+        tree.levels[np.uint64(index)],
+        node.wrap,
+        node.cut,
+        signed(node.start),
+    )
     if node.is_category:
-        for word in range(n_words):
+        for word in range(count_words(places)):
             left[word] = _levels_going_left(
-                node, tree.levels[np.uint64(index)], part(bins, word * WORD, WORD), right[word]
+                node, levels, part(bins, word * WORD, WORD), right[word]
             )
     else:
-        wrap, cut = node.wrap, node.cut
-        for word in range(n_words):
+        for word in range(count_words(places)):
             left[word] = bits_at_most(bins, (word * WORD,), wrap, cut) & right[word]
-    middle, left_draws, n_planes = signed(node.start), signed(0), places.n_planes[0]
-    for word in range(n_words):
+    for word in range(count_words(places)):
         right[word], middle = right[word] ^ left[word], middle + count_ones(left[word])
-        left_draws += count_draws(left[word], planes, word, n_planes)
+    left_draws = count_draws(left, bag_of(places, slot), places)
     right_draws = draws_in(node.total, job.encoding) - left_draws
     set_leaf(tree.nodes, signed(node.left), signed(node.start), middle, left_draws)
     set_leaf(tree.nodes, node.left + 1, middle, signed(node.stop), right_draws)

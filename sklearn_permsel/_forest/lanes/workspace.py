@@ -49,7 +49,7 @@ class Places(NamedTuple):
     rows: NDArray[np.uint32]  # The drawn ones in order, then the others.
     loads: NDArray[np.uint8]  # The most draws of a place in any bag.
     draws: NDArray[np.uint8]  # (bags, places)
-    planes: NDArray[np.int64]  # (bags, words * PLANES): for each bit of `draws`, who has it set.
+    planes: NDArray[np.int64]  # (bags, PLANES, words): for each bit of `draws`, who has it set.
     n_planes: NDArray[np.int64]  # One element.
     bins: NDArray[np.uint8]  # (columns or 1, places): a cache.
     keys: NDArray[np.int32]  # The column in each line of `bins`, or -1.
