@@ -72,7 +72,8 @@ def make_case(
     y = {
         "numbers": rng.normal(size=n_rows),
         "outliers": rng.standard_cauchy(n_rows),
-        "signal": table.iloc[:, ::9].sum(axis=1).to_numpy() + rng.normal(size=n_rows) / 100,
+        "signal": table["x0"].to_numpy() + rng.normal(size=n_rows) / 10,
+        "two-valued signal": 1.0 * (table["x0"].to_numpy() > rng.normal(size=n_rows) / 3),
         "far apart": rng.normal(size=n_rows) + 1e6 * table["x1"].to_numpy(),
         "counts": rng.permutation(np.arange(n_rows) % 5) * 1.0,
     }.get(response, rng.permutation(np.arange(n_rows) % max(n_classes, 1)))
@@ -198,7 +199,7 @@ def test_plain_tree_finds_the_same_splits_in_any_setting(
     )
 
 
-@pytest.mark.parametrize("response", ["numbers", "outliers", "signal", 2])
+@pytest.mark.parametrize("response", ["numbers", "outliers", "signal", "two-valued signal", 2])
 @pytest.mark.parametrize("n_rows", [64, 900, 3000])
 def test_lanes_find_the_gains_of_exact_histograms(response, n_rows):
     """Every route draws all the columns at the root, and only the lanes round and screen."""

@@ -12,10 +12,10 @@ from .job import NO_LANES, Routing
 from .keys import MAX_KEY_CLASSES
 from .lanes.workspace import LEG, MAX_CELL_ROWS, MAX_SORTED_ROWS
 from .search_small import MAX_SMALL_DRAWS
-from .simd import LANES
+from .simd import LANES, WIDE_LANES
 
 _DRAWN_SHARE = 1 - np.exp(-1)
-_CACHE_BYTES = 400_000
+_CACHE_BYTES = 100_000
 _NODE_CYCLES = 700
 _ROW_CYCLES = 6
 _MIN_CELL_ROWS = 512  # With fewer, cells gain too little to be worth compiling.
@@ -54,7 +54,7 @@ class Shape:
     def most_together(self) -> int:
         """How many forests may share lanes. Their workspace grows with rows and outputs."""
         most = _MAX_LANE_VALUES // (self.n_rows * (1 + self.n_outputs))
-        return min(self.n_forests, _MAX_FORESTS, most)
+        return min(self.n_forests, _MAX_FORESTS, most) if most >= WIDE_LANES else 1
 
 
 def choose_routing(shape: Shape) -> Routing:
@@ -94,9 +94,8 @@ def _small_cycles(shape: Shape, sizes: NDArray[np.float64]) -> NDArray[np.float6
         n_tried = np.minimum(n_tried, 1.55 ** np.minimum(sizes, 40))
     each = 0.05 * sizes**2 + (2.5 + 0.4 * np.minimum(shape.n_outputs, sizes)) * sizes + 15
     cycles = np.ceil(n_tried / LANES) * LANES * each + 12 * sizes
-    return np.where(
-        (sizes <= MAX_SMALL_DRAWS) & (shape.n_outputs <= MAX_KEY_CLASSES), cycles, np.inf
-    )
+    fits_keys = (sizes <= MAX_SMALL_DRAWS) & (shape.n_outputs <= MAX_KEY_CLASSES)
+    return np.where(fits_keys, cycles, np.inf)
 
 
 def _histogram_cycles(shape: Shape, sizes: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -119,28 +118,22 @@ def _sorted_cycles(shape: Shape) -> float:
     scored, skipped = 0.6 + 0.1 * shape.n_outputs, 0.05 + 0.1 * shape.n_outputs
     each = shape.n_numbers * (skipped + scored * min(1, LEG * shape.mean_bins / listed))
     if shape.n_outputs == 1:
-        each = min(
-            each, 0.17 * shape.n_numbers + (2 + shape.n_rows / 1000) * np.log1p(shape.n_numbers / 2)
-        )
-    if shape.n_places * (1 + shape.n_outputs) * LANES * 4 > _CACHE_BYTES / 4:
+        records = (2 + shape.n_rows / 1000) * np.log1p(shape.n_numbers / 2)
+        each = min(each, 0.17 * shape.n_numbers + records)  # With the screen.
+    if shape.n_places * (1 + shape.n_outputs) * LANES * 4 > _CACHE_BYTES:
         each *= 1.5
     tables = 0.8 * (1 + shape.n_outputs) * shape.n_places
     return _shared_out(shape, listed * each + tables, 2 * shape.n_numbers * listed)
 
 
 def _cell_cycles(shape: Shape) -> float:
-    if (
-        not _MIN_CELL_ROWS <= shape.n_rows <= MAX_CELL_ROWS
-        or shape.most_together < 2
-        or shape.n_outputs > 1
-    ):
+    has_fitting_rows = _MIN_CELL_ROWS <= shape.n_rows <= MAX_CELL_ROWS
+    if not has_fitting_rows or shape.most_together < 2 or shape.n_outputs > 1:
         return np.inf
     # With few bins, an addition often waits for the one before.
     each = shape.n_places * (0.18 + 0.3 / max(shape.mean_bins, 2))
     cells = max(shape.mean_bins, shape.n_rows / 128)
-    return _shared_out(
-        shape, shape.n_numbers * (each + 1.1 * cells), 2 * shape.n_numbers * shape.n_places
-    )
+    return shape.n_numbers * _shared_out(shape, each + 1.1 * cells, 2 * shape.n_places)
 
 
 def _shared_out(shape: Shape, per_lane: float, per_turn: float) -> float:
