@@ -5,8 +5,9 @@ from numpy.typing import NDArray
 
 from .criterion import NO_CUT, NO_GAIN, cut_gain, draws_in, larger, mark_of, tag
 from .jit import inlined, kernel
+from .machine import as_written
 from .response import Encoding
-from .simd import LANES, Vector, as_written, load, repeat, store, to_float, where
+from .simd import LANES, Vector, load, repeat, store, to_float, where
 from .workspace import SmallScratch, Tree
 
 MAX_KEY_CLASSES = 2**16

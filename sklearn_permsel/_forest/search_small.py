@@ -14,8 +14,9 @@ from .draws import draw_more
 from .features import Columns
 from .jit import inlined, kernel, signed
 from .keys import best_cuts, write_payloads
+from .machine import part, trailing_zeros
 from .response import Encoding
-from .simd import LANES, Vector, gather, lane_bits, load, part, repeat, store, trailing_zeros, where
+from .simd import LANES, Vector, gather, lane_bits, load, repeat, store, where
 from .workspace import Candidates, Node, SmallScratch, Tree
 
 MAX_SMALL_DRAWS = 255

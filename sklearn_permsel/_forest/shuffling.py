@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from .draws import random_below
 from .jit import inlined, kernel, signed
-from .simd import trailing_zeros
+from .machine import trailing_zeros
 from .tree import goes_left
 from .workspace import LEAF, ScoringScratch, Tree
 

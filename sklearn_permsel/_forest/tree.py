@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from .criterion import Best, draws_in
 from .features import Columns
 from .jit import inlined, kernel, signed
+from .machine import as_written
 from .response import Encoding
-from .simd import as_written
 from .workspace import LEAF, Node, Tree
 
 FIRST_LONE_TURN = 2**31  # The lanes count their turns from zero.

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..jit import inlined, kernel, signed
-from ..simd import LANES, Vector, load, load_word, opaque, part, store
+from ..machine import load_word, opaque, part
+from ..simd import LANES, Vector, load, store
 from .seats import if_member
 from .workspace import MAX_CELLS
 

@@ -5,7 +5,8 @@ from numpy.typing import NDArray
 
 from ..criterion import NO_CUT, mark_of
 from ..jit import inlined, kernel
-from ..simd import LANES, load_word, part
+from ..machine import load_word, part
+from ..simd import LANES
 from .places import count_words
 from .workspace import CELL_DRAWS, WORD, Places
 

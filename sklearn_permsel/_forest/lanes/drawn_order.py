@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from ..features import Columns, RowOrder
 from ..jit import inlined, kernel, signed
-from ..simd import LANES, as_written, bits_at_most, count_ones, move_in_order, part, prefetch
+from ..machine import as_written, count_ones, part, prefetch
+from ..simd import LANES, bits_at_most, move_in_order
 from .lines import claim_line, is_kept, key_of
 from .workspace import LEG, WORD, LaneWorkspace, Lines, Places, SortedScratch
 

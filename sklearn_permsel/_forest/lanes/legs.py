@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from ..criterion import NO_GAIN, cut_gain, larger, tag
 from ..jit import inlined, signed
-from ..simd import LANES, Vector, load, part, repeat, store
+from ..machine import part
+from ..simd import LANES, Vector, load, repeat, store
 from .workspace import LEG
 
 

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..jit import inlined, kernel, signed
-from ..simd import as_written, count_ones, leading_zeros
+from ..machine import as_written, count_ones, leading_zeros
 from .workspace import CELL_DRAWS, MAX_CELLS, WORD, Places
 
 

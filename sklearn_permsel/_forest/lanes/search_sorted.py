@@ -9,11 +9,13 @@ from numpy.typing import NDArray
 
 from ..features import Columns, RowOrder
 from ..jit import inlined, kernel, signed
-from ..simd import LANES, leading_zeros
+from ..machine import leading_zeros
+from ..simd import LANES
 from ..workspace import Candidates
+from .circles import draw_circles
 from .drawn_order import look_ahead, ready_route
 from .legs import bin_at
-from .screen import draw_circles, screen_legs
+from .screen import screen_legs
 from .tables import fill_table
 from .walks import Group, find_cuts, reset_flags, score_from_points, score_in_order, walk_from
 from .workspace import BATCH, GROUP_FLAGS, LaneWorkspace, SortedScratch

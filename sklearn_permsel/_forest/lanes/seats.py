@@ -14,15 +14,9 @@ from numpy.typing import NDArray
 from ..criterion import NO_GAIN
 from ..jit import inlined, kernel
 from ..job import NO_LANES, Job, Routing
+from ..machine import as_written
 from ..response import Encoding
-from ..simd import (
-    LANES,
-    Vector,
-    as_written,
-    to_float,
-    truncate,
-    where,
-)
+from ..simd import LANES, Vector, to_float, truncate, where
 from .places import bag_of, count_words
 from .workspace import Lanes, Places
 

@@ -6,7 +6,8 @@ from numpy.typing import NDArray
 from ..criterion import draws_in
 from ..jit import inlined, kernel, signed
 from ..job import IMPURITY, Job
-from ..simd import bits_at_most, count_ones, part, trailing_zeros
+from ..machine import count_ones, part, trailing_zeros
+from ..simd import bits_at_most
 from ..tree import goes_left, set_leaf, weigh
 from ..workspace import Node, Tree
 from .places import bag_of, count_draws, count_words, place_bins
@@ -32,20 +33,8 @@ def split_top(job: Job, tree: Tree, slot: int, index: int, places: Places, stack
     right = stacks.members[slot, np.uint64(height)]
     left = stacks.members[slot, np.uint64(height + 1)]
     bins = places.bins[place_bins(job.columns.bins, signed(node.column), places)]
-    levels, wrap, cut, middle = (
-        tree.levels[np.uint64(index)],
-        node.wrap,
-        node.cut,
-        signed(node.start),
-    )
-    if node.is_category:
-        for word in range(count_words(places)):
-            left[word] = _levels_going_left(
-                node, levels, part(bins, word * WORD, WORD), right[word]
-            )
-    else:
-        for word in range(count_words(places)):
-            left[word] = bits_at_most(bins, (word * WORD,), wrap, cut) & right[word]
+    _find_left(node, tree.levels[np.uint64(index)], bins, part(right, 0, count_words(places)), left)
+    middle = signed(node.start)
     for word in range(count_words(places)):
         right[word], middle = right[word] ^ left[word], middle + count_ones(left[word])
     left_draws = count_draws(left, bag_of(places, slot), places)
@@ -57,14 +46,24 @@ def split_top(job: Job, tree: Tree, slot: int, index: int, places: Places, stack
 
 
 @inlined
-def _levels_going_left(
-    node: Node, levels: NDArray[np.uint8], bins: NDArray[np.uint8], members: int
-) -> int:
-    bits = 0
-    while members:
-        bit, members = trailing_zeros(members), members & members - 1
-        bits |= signed(goes_left(node, levels, bins[np.uint64(bit)])) << bit
-    return bits
+def _find_left(
+    node: Node,
+    levels: NDArray[np.uint8],
+    bins: NDArray[np.uint8],
+    members: NDArray[np.int64],
+    left: NDArray[np.int64],
+) -> None:
+    if not node.is_category:
+        wrap, cut = node.wrap, node.cut
+        for word in range(len(members)):
+            left[word] = bits_at_most(bins, (word * WORD,), wrap, cut) & members[word]
+        return
+    for word in range(len(members)):
+        bits, waiting = 0, members[word]
+        while waiting:
+            bit, waiting = trailing_zeros(waiting), waiting & waiting - 1
+            bits |= signed(goes_left(node, levels, bins[np.uint64(word * WORD + bit)])) << bit
+        left[word] = bits
 
 
 @inlined

@@ -6,22 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..jit import NO, YES, inlined, signed
-from ..simd import (
-    LANES,
-    WIDE_LANES,
-    Vector,
-    as_written,
-    bits_at_most,
-    leading_zeros,
-    load,
-    part,
-    repeat,
-    store,
-    trailing_zeros,
-)
+from ..machine import as_written, leading_zeros, part, trailing_zeros
+from ..simd import LANES, WIDE_LANES, Vector, bits_at_most, load, repeat, store
+from .circles import sums_before
 from .leaders import challenge, load_leaders, store_leaders
 from .legs import Left, Walk, bin_at, score_leg, skip_leg
-from .screen import sums_before
 from .workspace import HALF_FLAGS, LEG, WORD, Lanes, Route, Screen, Tables
 
 
