@@ -1,6 +1,5 @@
 """The transformer side of the selectors: from a mask of features to selected columns."""
 
-import warnings
 from abc import abstractmethod
 from typing import Any, Self
 
@@ -13,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ._input.output import restore_columns, select_columns
 from ._input.tables import Table, check_table, column_names, is_frame
+from ._warnings import warn
 
 
 class TableSelector(SelectorMixin, BaseEstimator):
@@ -78,7 +78,7 @@ class TableSelector(SelectorMixin, BaseEstimator):
         if not is_frame(X) and not get_tags(self).input_tags.allow_nan:
             assert_all_finite(X, input_name="X")
         if len(columns) == 0:
-            warnings.warn(f"No features were selected. {self._why_empty()}", stacklevel=2)
+            warn(f"No features were selected. {self._why_empty()}")
         return select_columns(X, columns, self._container or get_config()["transform_output"])
 
     def inverse_transform(self, X: Any) -> Table:

@@ -1,7 +1,6 @@
 """What the two selectors that run a single test share: the model and the p-values."""
 
 import inspect
-import warnings
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from ._inference.pvalues import PValues, is_at_most
 from ._models import Model
 from ._models.estimator import EstimatorModel, allows_nan, task_of
 from ._parameters import check_count, count_or_fraction, resolve_mtry
+from ._warnings import warn
 
 _FOREST_PARAMETERS = ("n_estimators", "mtry", "min_node_size")
 _GUARANTEES = {
@@ -79,10 +79,9 @@ class SingleTestSelector(BaseSelector):
         self._n_tested, self._correction = int(is_tested.sum()), self.correction
         n_held_back = (pvalues.at_limit & ~is_at_most(adjusted, self._level())).sum()
         if n_held_back and self.correction != "max_t":
-            warnings.warn(
+            warn(
                 f"{n_held_back} feature(s) beat every null value, but the null is too small to "
-                f"make them significant at alpha={self._level():.3g}. {remedy}",
-                stacklevel=4,
+                f"make them significant at alpha={self._level():.3g}. {remedy}"
             )
 
     @property
