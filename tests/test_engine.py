@@ -328,3 +328,33 @@ def test_a_task_that_overflows_its_records_loses_none(monkeypatch):
     expected = run_task(Jobs([case.job]), task)
     monkeypatch.setattr(tasks, "_likely_records", lambda _: 1)
     assert_array_equal(run_task(Jobs([case.job]), task), expected)
+
+
+@pytest.mark.parametrize(
+    ("route", "n_rows", "outlier"),
+    [
+        ("cells", 250_000, 8300),
+        ("cells", 250_000, 4130),
+        ("cells", 250_000, -4130),
+        ("sorted", 5000, 210_000),
+        ("sorted", 5000, -210_000),
+    ],
+)
+def test_tied_responses_beside_an_outlier_get_their_exact_gain(route, n_rows, outlier):
+    """The outlier makes the lanes' rounding coarse, and no tree draws it."""
+    x = np.arange(n_rows) % 2
+    y, features = np.append(outlier, x[1:]), bin_features(x[:, None], slice(None), 1)
+    encoded, routing, train = encode_response(y, 0, n_rows), ROUTES[route], np.arange(1, n_rows)
+    job = Job(
+        make_columns(features, None),
+        sort_rows(features, None) if routing.sorts_rows else NO_ROW_ORDER,
+        encoded.codes[None],
+        round_codes(encoded.codes[None], encoded.encoding, routing),
+        encoded.encoding,
+        make_lottery(train, None),
+        Settings(1, 1),
+        routing,
+        HeldOut(np.empty(0, np.uint32), features.value_starts, features.bin_values),
+    )
+    _, gains = run_task(Jobs([job]), Task(0, slice(0, 1), np.array([1], np.uint64)))
+    assert_allclose(gains * encoded.scale**2, [n_rows / 4], rtol=naive.TIE_MARGIN**2 - 1)

@@ -22,9 +22,10 @@ from .workspace import Lanes, Places
 
 LOWEST, FULL_RANGE = -(2**23), 2**24  # Of the rounded response.
 _CELL_STEP = 256  # What 16 bits can tell apart.
-# Rounding moves the root of a fall in squared error by about 0.4 steps. One of so many steps is
-# right to 0.05%.
-_LEAST_STEPS = 1500
+# Rounding moves the root of a fall in squared error by about 0.6 steps. One of so many steps is
+# right to 0.06%.
+_LEAST_STEPS = 2000
+_DITHER_SEED = 0x9E3779B9
 
 
 class Total(NamedTuple):
@@ -49,8 +50,11 @@ def round_codes(
         return codes[:, :0]
     if encoding.n_outputs > 1:
         return codes << 8 | 1
-    responses = np.minimum(codes // (encoding.full_value // FULL_RANGE), FULL_RANGE - 1) + LOWEST
-    return (responses << 8 if routing.sorts_rows else responses & -_CELL_STEP) | 1
+    n_steps = FULL_RANGE if routing.sorts_rows else FULL_RANGE // _CELL_STEP
+    step = encoding.full_value // n_steps
+    # Each row rounds up by its own chance, or the errors of tied values would all add up.
+    dither = (np.random.PCG64(_DITHER_SEED).random_raw(codes.shape[1]) % step).astype(np.int32)
+    return ((codes - codes // n_steps + dither) // step - n_steps // 2) << 8 | 1
 
 
 @kernel
