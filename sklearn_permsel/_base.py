@@ -1,4 +1,4 @@
-"""What the selectors share: the course of a fit, the selection, the summary and the plot."""
+"""What the selectors share: the course of a fit, and the public methods that use it."""
 
 from abc import abstractmethod
 from collections.abc import Callable
@@ -7,12 +7,17 @@ from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.utils import Tags
+from sklearn import get_config
+from sklearn.base import BaseEstimator
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils import Tags, assert_all_finite, get_tags
 from sklearn.utils.validation import check_is_fitted, check_memory
 
 from ._forest.features import BinnedFeatures
 from ._inference.pvalues import is_at_most
+from ._input.column_names import check_same_columns, remember_columns
 from ._input.features import bin_features
+from ._input.output import restore_columns, select_columns
 from ._input.samples import Samples, read_samples
 from ._input.tables import Table, check_table, column_labels, is_frame
 from ._input.target import TASKS
@@ -22,9 +27,9 @@ from ._parallel import Runner
 from ._parameters import check_alpha, check_count, check_option, make_generator, resolve_seed
 from ._plot import Backdrop, plot_features
 from ._report import Evidence, import_extra
-from ._selector import TableSelector
 from ._sources import source_digest
 from ._version import __version__
+from ._warnings import warn
 
 Result = TypeVar("Result")
 
@@ -37,11 +42,17 @@ class Data(NamedTuple):
     features: BinnedFeatures
 
 
-class BaseSelector(TableSelector):
-    """A selector that keeps the features whose adjusted p-value is at most alpha."""
+class BaseSelector(SelectorMixin, BaseEstimator):
+    """A selector that keeps the features whose adjusted p-value is at most alpha.
+
+    A subclass extends `_check_parameters` and supplies the abstract methods. The selection and
+    the reports follow from the `Evidence` that its `_fit` returns.
+    """
 
     # Dropping groups in silence would fake significance.
     __metadata_request__fit = {"groups": True}  # noqa: RUF012
+    # scikit-learn has no public way to read back `set_output`, so it is recorded here too.
+    _container: str | None = None
 
     alpha: Any
     task: str
@@ -54,12 +65,12 @@ class BaseSelector(TableSelector):
     feature_importances_: NDArray[np.float64]
 
     @abstractmethod
-    def _check_parameters(self) -> int:
-        """Check the selector's own parameters; return how many responses it fits at once."""
+    def _count_responses(self) -> int:
+        """Return the most responses, real and shuffled, that are fitted at once."""
 
     @abstractmethod
     def _fit(self, data: Data) -> Evidence:
-        """Set the selector's own fitted attributes."""
+        """Run the selector's method, and set the fitted attributes that are its own."""
 
     @abstractmethod
     def _backdrop(self, features: NDArray[np.intp]) -> Backdrop:
@@ -92,21 +103,87 @@ class BaseSelector(TableSelector):
         self : object
             The fitted selector.
         """
-        # A fit that fails or is interrupted must not leave old results under new column names.
-        for name in [name for name in vars(self) if name.endswith("_") or name == "_evidence"]:
-            delattr(self, name)
-        self._check_shared_parameters()
-        n_responses = self._check_parameters()
+        self._forget_fit()
+        self._check_parameters()
         X = check_table(X, min_rows=2)
-        samples = read_samples(X, y, case_weight, groups, self._requested_task(case_weight))
-        check_memory_suffices(X, n_responses, samples.target.n_classes)
-        self._remember_columns(X)
+        samples = self._read_samples(X, y, self.task, case_weight=case_weight, groups=groups)
+        check_memory_suffices(X, self._count_responses(), samples.target.n_classes)
+        remember_columns(self, X)
         self._labels = column_labels(X) if is_frame(X) else None
         self.task_ = samples.target.task
-        self._evidence = self._fit(
-            Data(X, samples, bin_features(X, samples.kept_rows, self.n_jobs))
-        )
+        features = bin_features(X, samples.kept_rows, self.n_jobs)
+        self._evidence = self._fit(Data(X, samples, features))
         return self
+
+    def transform(self, X: Any) -> Table:
+        """Reduce X to the selected features.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            Data with the columns that `fit` saw.
+
+        Returns
+        -------
+        X_selected : ndarray, sparse matrix or data frame of shape (n_samples, n_selected)
+            After `set_output`, a data frame whose columns keep their types.
+        """
+        columns = self.get_support(indices=True)
+        X = check_table(X, min_rows=1)
+        check_same_columns(self, X)
+        if not is_frame(X) and not get_tags(self).input_tags.allow_nan:
+            assert_all_finite(X, input_name="X")
+        if len(columns) == 0:
+            warn(
+                f"No features were selected. None is significant at alpha={self.alpha_:.3g}, "
+                "which can be the right answer. If a later step needs columns, set "
+                "min_features_to_select=1. For more power, raise alpha or n_estimators, or use a "
+                "milder correction."
+            )
+        return select_columns(X, columns, self._container or get_config()["transform_output"])
+
+    def inverse_transform(self, X: Any) -> Table:
+        """Put the selected features back in their places, with zeros in the others.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_selected)
+            What `transform` returned.
+
+        Returns
+        -------
+        X_original : ndarray or sparse matrix of shape (n_samples, n_features)
+            As wide as the data that `fit` saw.
+        """
+        check_is_fitted(self)
+        support = self.get_support()
+        if not support.any() and np.shape(X)[1:] == (0,):
+            return np.zeros((np.shape(X)[0], len(support)))
+        X = check_table(X, min_rows=1)
+        if X.shape[1] != support.sum():
+            raise ValueError(f"X has {X.shape[1]} features, but {support.sum()} were selected.")
+        return restore_columns(X, support)
+
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """Choose what `transform` returns.
+
+        Parameters
+        ----------
+        transform : {"default", "pandas", "polars"} or None, default=None
+            The container. None changes nothing.
+
+        Returns
+        -------
+        self : object
+            This selector.
+        """
+        super().set_output(transform=transform)
+        if transform is not None:
+            self._container = transform
+        return self
+
+    def __sklearn_clone__(self) -> Self:
+        return super().__sklearn_clone__().set_output(transform=self._container)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_evidence")
@@ -118,10 +195,12 @@ class BaseSelector(TableSelector):
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
-    def _requested_task(self, case_weight: Any) -> str:
-        return self.task
+    def _forget_fit(self) -> None:
+        """A fit that fails or is interrupted must not leave old results under new column names."""
+        for name in [name for name in vars(self) if name.endswith("_") or name == "_evidence"]:
+            delattr(self, name)
 
-    def _check_shared_parameters(self) -> None:
+    def _check_parameters(self) -> None:
         check_option(self.task, "task", TASKS)
         self._selection_limits()
         check_memory(self.memory)
@@ -129,6 +208,9 @@ class BaseSelector(TableSelector):
             raise ValueError("n_jobs must not be 0. Use -1 for all cores.")
         if not isinstance(self.verbose, int | np.bool_):
             raise ValueError(f"verbose must be True or False; got {self.verbose!r}.")
+
+    def _read_samples(self, X: Table, y: Any, task: str, **metadata: Any) -> Samples:
+        return read_samples(X, y, task=task, **metadata)
 
     def _selection_limits(self) -> tuple[int, int | None]:
         fewest, most = check_count(self.min_features_to_select, "min_features_to_select", 0), None
@@ -153,7 +235,7 @@ class BaseSelector(TableSelector):
             importance,
         )
 
-    def _run(self, work: Callable[..., Result], *arguments: Any) -> Result:
+    def _run_or_recall(self, work: Callable[..., Result], *arguments: Any) -> Result:
         """Do the long part of a fit, `work(*arguments, rng, runner)`, or recall its result."""
         version = (__version__, source_digest(Path(__file__).parent))
         recall = check_memory(self.memory).cache(_run_seeded, ignore=["runner"])
@@ -183,13 +265,6 @@ class BaseSelector(TableSelector):
         support = np.zeros(self.n_features_in_, np.bool_)
         support[self._ranking()[: max(fewest, int(self._is_significant().sum()))][:most]] = True
         return support
-
-    def _why_empty(self) -> str:
-        return (
-            f"None is significant at alpha={self.alpha_:.3g}, which can be the right answer. "
-            "If a later step needs columns, set min_features_to_select=1. For more power, raise "
-            "alpha or n_estimators, or use a milder correction."
-        )
 
     def _feature_labels(self) -> list[Any]:
         return self._labels or [f"x{position}" for position in range(self.n_features_in_)]

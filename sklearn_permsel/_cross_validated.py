@@ -16,12 +16,12 @@ from ._inference.held_out import (
     paired_test,
     t_scores,
 )
-from ._inference.pvalues import spread_out
+from ._inference.pvalues import PValues, spread_out
 from ._input.folds import draw_folds, read_folds
 from ._input.samples import Samples
 from ._models import Model
 from ._parallel import Runner
-from ._parameters import check_count, check_option
+from ._parameters import check_alpha, check_count, check_option
 from ._plot import Backdrop
 from ._report import Evidence
 from ._single_test import SingleTestSelector
@@ -162,13 +162,16 @@ class CVPermutationImportance(SingleTestSelector):
         self.random_state = random_state
         self.verbose = verbose
 
-    def _check_parameters(self) -> int:
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
         if isinstance(self.cv, Integral):
             check_count(self.cv, "cv", 2)
         check_count(self.n_repeats, "n_repeats", 1)
         check_option(self.test, "test", ("auto", "janitza", "paired"))
         check_option(self.correction, "correction", (None, *CORRECTIONS))
-        self._level()
+        check_alpha(self.alpha)
+
+    def _count_responses(self) -> int:
         return 1
 
     def _fit(self, data: Data) -> Evidence:
@@ -182,8 +185,11 @@ class CVPermutationImportance(SingleTestSelector):
         usual_mtry, usual_size = (1 / 3, 5) if self.task_ == "regression" else ("sqrt", 1)
         mtry = usual_mtry if self.mtry == "auto" else self.mtry
         min_node_size = usual_size if self.min_node_size == "auto" else self.min_node_size
-        model = self._make_model(data, "permutation", mtry, min_node_size, n_training_rows)
-        summary = self._run(
+        self.mtry_, self.min_node_size_ = self._resolve_tree_settings(
+            mtry, min_node_size, n_training_rows
+        )
+        model = self._make_model(data, "permutation")
+        summary = self._run_or_recall(
             _cross_validate, model, samples, cv, int(self.n_repeats), self.n_features_in_
         )
 
@@ -191,11 +197,13 @@ class CVPermutationImportance(SingleTestSelector):
         self.feature_importances_ = summary.fold_importances.mean(axis=1)
         scores = t_scores(summary)
         self.test_ = self._choose_test(data)
-        self._test(scores, summary.n_units, ~data.features.is_constant())
+        is_tested = ~data.features.is_constant()
+        pvalues = self._compute_pvalues(scores, summary.n_units, is_tested)
+        adjusted = adjust(pvalues.values, is_tested, self.correction)
+        self._store_test(pvalues, adjusted, is_tested)
+        self._warn_if_null_is_too_small(pvalues, "Use test='paired'.")
         details = {"standard_error": summary.standard_errors}
-        return Evidence(
-            self.feature_importances_, details, scores, self.pvalues_, self.adjusted_pvalues_
-        )
+        return Evidence(self.feature_importances_, details, scores, pvalues.values, adjusted)
 
     def _choose_test(self, data: Data) -> str:
         if self.test != "auto":
@@ -208,16 +216,14 @@ class CVPermutationImportance(SingleTestSelector):
         is_skewed = data.features.excess_correlation() > _MAX_CORRELATION_FOR_JANITZA
         return "paired" if is_skewed else "janitza"
 
-    def _test(
+    def _compute_pvalues(
         self, scores: NDArray[np.float64], n_units: int, is_tested: NDArray[np.bool_]
-    ) -> None:
+    ) -> PValues:
         if self.test_ == "janitza":
             found = janitza_test(self.feature_importances_[is_tested])
         else:
             found = paired_test(scores[is_tested], n_units)
-        pvalues = spread_out(found, is_tested)
-        adjusted = adjust(pvalues.values, is_tested, self.correction)
-        self._set_pvalues(pvalues, adjusted, is_tested, "Use test='paired'.")
+        return spread_out(found, is_tested)
 
     def _backdrop(self, features: NDArray[np.intp]) -> Backdrop:
         return Backdrop(self.fold_importances_[features], "each fold")

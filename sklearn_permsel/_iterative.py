@@ -120,18 +120,25 @@ class IterativePermutationSelector(BaseSelector):
         self.random_state = random_state
         self.verbose = verbose
 
-    def _check_parameters(self) -> int:
-        self._plan = Plan(check_alpha(self.alpha), self.n_permutations, self.mtry)
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_alpha(self.alpha)
         if self.n_permutations != "auto":
             check_count(self.n_permutations, "n_permutations", 3)
         if self.n_estimators != "auto":
             check_count(self.n_estimators, "n_estimators", 1)
-        return self._plan.most_permutations() + 1
+
+    def _make_plan(self) -> Plan:
+        return Plan(float(self.alpha), self.n_permutations, self.mtry)
+
+    def _count_responses(self) -> int:
+        return self._make_plan().most_permutations() + 1
 
     def _level(self) -> float:
         return self._plan.alpha
 
     def _fit(self, data: Data) -> Evidence:
+        self._plan = self._make_plan()
         samples, n_rows = data.samples, len(data.samples.labels)
         size = self.min_node_size
         if size == "auto":
@@ -145,7 +152,7 @@ class IterativePermutationSelector(BaseSelector):
             n_trees = max(500, math.ceil(60 * math.sqrt(n_testable)))
         # The shuffles already correct for the bias of impurity; shadows would only add noise.
         forest = self._make_forest(data, int(n_trees), self.mtry_, self.min_node_size_, "impurity")
-        found = self._run(run_rounds, forest, samples.groups, self._plan)
+        found = self._run_or_recall(run_rounds, forest, samples.groups, self._plan)
 
         self.feature_importances_ = found.first_importances
         self.selection_round_, self.round_pvalues_ = found.rounds, found.pvalues

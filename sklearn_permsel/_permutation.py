@@ -165,10 +165,15 @@ default="auto"
         self.random_state = random_state
         self.verbose = verbose
 
-    def _check_parameters(self) -> int:
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
         check_option(self.correction, "correction", (None, *CORRECTIONS, "max_t"))
-        null = self._resolve_null()
-        count = check_count(self.n_permutations, "n_permutations", _MIN_PERMUTATIONS[null])
+        self._check_null()
+        check_count(self.n_permutations, "n_permutations", _MIN_PERMUTATIONS[self._resolve_null()])
+        self._check_importance()
+        self._check_alpha_is_reachable()
+
+    def _check_importance(self) -> None:
         if self.estimator is None:
             check_option(
                 self.importance, "importance, without an estimator,", ("auto", *IMPORTANCES)
@@ -178,19 +183,18 @@ default="auto"
                 self.importance, "importance, with an estimator and unless callable,", ("auto",)
             )
 
-        is_plain_count = null == "empirical" and self.correction is None
-        self._default_level = 1 / (count + 1) if is_plain_count else 0.05
-        if null == "empirical" and not is_at_most(np.array(1 / (count + 1)), self._level()):
+    def _check_alpha_is_reachable(self) -> None:
+        level = self._resolve_default_level() if self.alpha is None else check_alpha(self.alpha)
+        smallest = np.array(1 / self._count_responses())
+        if self._resolve_null() == "empirical" and not is_at_most(smallest, level):
             raise ValueError(
-                f"alpha={self._level():g} is below the smallest p-value that {count} shuffles can "
-                f"give. Set n_permutations to at least {math.ceil(1 / self._level() - 1 - 1e-9)}."
+                f"alpha={level:g} is below the smallest p-value that {self.n_permutations} "
+                "shuffles can give. Set n_permutations to at least "
+                f"{math.ceil(1 / level - 1 - 1e-9)}."
             )
-        return count + 1
 
-    def _resolve_null(self) -> str:
+    def _check_null(self) -> None:
         check_option(self.null_distribution, "null_distribution", ("auto", *_MIN_PERMUTATIONS))
-        if self.null_distribution == "auto":
-            return "pooled" if self.correction in CORRECTIONS else "empirical"
         if self.null_distribution == "normal" and self.correction is not None:
             raise ValueError(
                 "null_distribution='normal' is too light in the tail for any correction: it makes "
@@ -200,29 +204,49 @@ default="auto"
             raise ValueError(
                 "correction='max_t' counts its own null. Use null_distribution='auto'."
             )
+
+    def _resolve_null(self) -> str:
+        if self.null_distribution == "auto":
+            return "pooled" if self.correction in CORRECTIONS else "empirical"
         return self.null_distribution
+
+    def _resolve_default_level(self) -> float:
+        is_plain_count = self._resolve_null() == "empirical" and self.correction is None
+        return 1 / self._count_responses() if is_plain_count else 0.05
+
+    def _count_responses(self) -> int:
+        return int(self.n_permutations) + 1
 
     def _level(self) -> float:
         return self._default_level if self.alpha is None else check_alpha(self.alpha)
 
     def _fit(self, data: Data) -> Evidence:
         y, groups = data.samples.target.values, data.samples.groups
+        self.null_distribution_ = self._resolve_null()
+        self._default_level = self._resolve_default_level()
+        self.mtry_, self.min_node_size_ = self._resolve_tree_settings(
+            self.mtry, self.min_node_size, len(y)
+        )
         importance = "impurity_corrected" if self.importance == "auto" else self.importance
-        model = self._make_model(data, importance, self.mtry, self.min_node_size, len(y))
+        model = self._make_model(data, importance)
         warn_if_rigid(y, groups, self.n_permutations)
-        real, null = self._run(real_and_shuffled, model, y, groups, int(self.n_permutations))
+        real, null = self._run_or_recall(
+            real_and_shuffled, model, y, groups, int(self.n_permutations)
+        )
 
         is_tested = ~data.features.is_constant()
         real[~is_tested], null[~is_tested] = 0, 0
         self.feature_importances_, self.null_importances_ = real, null
-        self.null_distribution_ = self._resolve_null()
-        self._test(data, is_tested)
+        pvalues, adjusted = self._compute_pvalues(data, is_tested)
+        self._store_test(pvalues, adjusted, is_tested)
+        self._warn_if_null_is_too_small(pvalues, "Raise n_permutations.")
         details = {"null_mean": null.mean(axis=1), "null_sd": null_deviations(null)}
-        return Evidence(
-            real, details, standard_scores(real, null), self.pvalues_, self.adjusted_pvalues_
-        )
+        return Evidence(real, details, standard_scores(real, null), pvalues.values, adjusted)
 
-    def _test(self, data: Data, is_tested: NDArray[np.bool_]) -> None:
+    def _compute_pvalues(
+        self, data: Data, is_tested: NDArray[np.bool_]
+    ) -> tuple[PValues, NDArray[np.float64]]:
+        """Return the p-values before and after the correction."""
         tested = slice(None) if is_tested.all() else is_tested  # A slice makes no copy.
         real, null = self.feature_importances_[tested], self.null_importances_[tested]
         if self.null_distribution_ == "pooled":
@@ -231,13 +255,13 @@ default="auto"
             found = (normal_test if self.null_distribution_ == "normal" else empirical_test)(
                 real, null
             )
-        pvalues: PValues = spread_out(found, is_tested)
+        pvalues = spread_out(found, is_tested)
         if self.correction == "max_t":
             adjusted = np.ones(len(is_tested))
             adjusted[tested] = max_t_pvalues(real, null)
         else:
             adjusted = adjust(pvalues.values, is_tested, self.correction)
-        self._set_pvalues(pvalues, adjusted, is_tested, "Raise n_permutations.")
+        return pvalues, adjusted
 
     def _backdrop(self, features: NDArray[np.intp]) -> Backdrop:
         return Backdrop(self.null_importances_[features], "y shuffled")

@@ -1,4 +1,4 @@
-"""What the two selectors that run a single test share: the model and the p-values."""
+"""What the two selectors that run a single test share: `estimator` and `correction`."""
 
 import inspect
 from typing import Any
@@ -9,6 +9,8 @@ from sklearn.utils import Tags, get_tags
 
 from ._base import BaseSelector, Data
 from ._inference.pvalues import PValues, is_at_most
+from ._input.samples import Samples
+from ._input.tables import Table
 from ._models import Model
 from ._models.estimator import EstimatorModel, allows_nan, task_of
 from ._parameters import check_count, count_or_fraction, resolve_mtry
@@ -24,11 +26,13 @@ _GUARANTEES = {
 
 
 class SingleTestSelector(BaseSelector):
-    """A selector that gives each feature one p-value, from the forest or any estimator."""
+    """A selector that tests all features at once, with the forest or any estimator."""
 
     estimator: Any
     correction: str | None
     n_estimators: int
+    mtry_: int | None
+    min_node_size_: int | None
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -37,9 +41,11 @@ class SingleTestSelector(BaseSelector):
             tags.input_tags.sparse = get_tags(self.estimator).input_tags.sparse
         return tags
 
-    def _requested_task(self, case_weight: Any) -> str:
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_count(self.n_estimators, "n_estimators", 1)
         if self.estimator is None:
-            return self.task
+            return
         if not hasattr(self.estimator, "__sklearn_tags__") or isinstance(self.estimator, type):
             raise ValueError(f"estimator must be a scikit-learn estimator; got {self.estimator!r}.")
         defaults = inspect.signature(type(self)).parameters
@@ -49,39 +55,45 @@ class SingleTestSelector(BaseSelector):
                     f"{name} sets the built-in forest, which estimator replaces. "
                     "Set the estimator's own parameters instead."
                 )
-        if case_weight is not None:
-            raise ValueError("case_weight is for the built-in forest, which estimator replaces.")
-        return task_of(self.estimator, self.task)
 
-    def _make_model(
-        self, data: Data, importance: Any, mtry: Any, min_node_size: Any, n_training_rows: int
-    ) -> Model:
-        """Set `mtry_` and `min_node_size_`, and return what will be fitted."""
-        samples = data.samples
+    def _read_samples(self, X: Table, y: Any, task: str, **metadata: Any) -> Samples:
+        if self.estimator is None:
+            return super()._read_samples(X, y, task, **metadata)
+        if metadata["case_weight"] is not None:
+            raise ValueError("case_weight is for the built-in forest, which estimator replaces.")
+        return super()._read_samples(X, y, task_of(self.estimator, task), **metadata)
+
+    def _resolve_tree_settings(
+        self, mtry: Any, min_node_size: Any, n_training_rows: int
+    ) -> tuple[int, int] | tuple[None, None]:
+        """Return `mtry` and `min_node_size` as counts. With an estimator there are none."""
         if self.estimator is not None:
-            self.mtry_ = self.min_node_size_ = None
+            return None, None
+        return (
+            resolve_mtry(mtry, self.n_features_in_),
+            count_or_fraction(min_node_size, "min_node_size", n_training_rows),
+        )
+
+    def _make_model(self, data: Data, importance: Any) -> Model:
+        if self.mtry_ is None or self.min_node_size_ is None:
             getter = importance if callable(importance) else None
-            return EstimatorModel(self.estimator, data.X, samples.labels, self.task_, getter)
-        self.mtry_ = resolve_mtry(mtry, self.n_features_in_)
-        self.min_node_size_ = count_or_fraction(min_node_size, "min_node_size", n_training_rows)
-        n_trees = check_count(self.n_estimators, "n_estimators", 1)
+            return EstimatorModel(self.estimator, data.X, data.samples.labels, self.task_, getter)
+        n_trees = int(self.n_estimators)
         return self._make_forest(data, n_trees, self.mtry_, self.min_node_size_, importance)
 
-    def _set_pvalues(
-        self,
-        pvalues: PValues,
-        adjusted: NDArray[np.float64],
-        is_tested: NDArray[np.bool_],
-        remedy: str,
+    def _store_test(
+        self, pvalues: PValues, adjusted: NDArray[np.float64], is_tested: NDArray[np.bool_]
     ) -> None:
-        """Store the p-values, and warn if their resolution is what holds features back."""
         self.pvalues_, self.adjusted_pvalues_ = pvalues.values, adjusted
         self._n_tested, self._correction = int(is_tested.sum()), self.correction
-        n_held_back = (pvalues.at_limit & ~is_at_most(adjusted, self._level())).sum()
+
+    def _warn_if_null_is_too_small(self, pvalues: PValues, remedy: str) -> None:
+        level = self._level()
+        n_held_back = (pvalues.at_limit & ~is_at_most(self.adjusted_pvalues_, level)).sum()
         if n_held_back and self.correction != "max_t":
             warn(
                 f"{n_held_back} feature(s) beat every null value, but the null is too small to "
-                f"make them significant at alpha={self._level():.3g}. {remedy}"
+                f"make them significant at alpha={level:.3g}. {remedy}"
             )
 
     @property
