@@ -53,7 +53,8 @@ def round_codes(
     n_steps = FULL_RANGE if routing.sorts_rows else FULL_RANGE // _CELL_STEP
     step = encoding.full_value // n_steps
     # Each row rounds up by its own chance, or the errors of tied values would all add up.
-    dither = (np.random.PCG64(_DITHER_SEED).random_raw(codes.shape[1]) % step).astype(np.int32)
+    bits = np.asarray(np.random.PCG64(_DITHER_SEED).random_raw(codes.shape[1]))
+    dither = (bits % step).astype(np.int32)
     return ((codes - codes // n_steps + dither) // step - n_steps // 2) << 8 | 1
 
 
