@@ -1,5 +1,6 @@
 """Cross-validated permutation importance."""
 
+import math
 from numbers import Integral
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._base import Data
+from ._inference.balance import balancing_weights, imbalance
 from ._inference.corrections import CORRECTIONS, adjust
 from ._inference.held_out import (
     Fold,
@@ -30,6 +32,9 @@ _MIN_NEGATIVES_FOR_JANITZA = 100
 # Under a squared loss, correlated features skew the null that janitza takes to be symmetric:
 # on gene expression it rejected 6 to 8% at a nominal 5%.
 _MAX_CORRELATION_FOR_JANITZA = 0.005
+_MIN_IMBALANCE_TO_BALANCE = 2
+# A balanced tree draws each rare row many times, and small nodes would learn those rows by heart.
+_NODE_SIZE_PER_IMBALANCE, _MAX_BALANCED_NODE_SHARE = 20, 0.25
 
 
 class CVPermutationImportance(SingleTestSelector):
@@ -37,7 +42,8 @@ class CVPermutationImportance(SingleTestSelector):
 
     A random forest is grown without each fold. For every tree, each feature is shuffled within
     the fold, and the rise in that tree's error is averaged over trees and folds. The defaults
-    are those of ``CVPVI`` in the R package vita. They do not correct for multiple testing.
+    are those of ``CVPVI`` in the R package vita, except that unequal classes are balanced (see
+    `task`). They do not correct for multiple testing.
 
     Parameters
     ----------
@@ -63,11 +69,14 @@ class CVPermutationImportance(SingleTestSelector):
         "auto" is "sqrt" for classes and a third for numbers.
     min_node_size : int, float or "auto", default="auto"
         A node of at most this many draws is a leaf: a count, or a fraction of the training
-        rows. "auto" is 1 for classes and 5 for numbers.
+        rows. "auto" is 1 for classes and 5 for numbers. After balancing, it is 20 times the
+        ratio of the two commonest, and at most a quarter of the training rows.
     task : {"auto", "regression", "classification", "probability"}, default="auto"
         "auto" takes as classes text, categories, two values, and whole numbers that run from
         0 or 1 with five rows a value on average. The loss is the squared error, the
-        misclassification rate, or the squared error of the true class's probability.
+        misclassification rate, or the squared error of the true class's probability. If one
+        class is at least twice as common as any other, "auto" also balances the classes: it
+        weights that class down to the next, in the bootstrap samples and in the loss.
     n_estimators : int, default=500
         The number of trees in each fold's forest.
     min_features_to_select : int, default=0
@@ -103,6 +112,8 @@ class CVPermutationImportance(SingleTestSelector):
         The test that was used.
     task_ : str
         The task that was used.
+    balanced_ : bool
+        Whether the classes were balanced.
     mtry_ : int or None
         The number of candidates at each node; None with an `estimator`.
     min_node_size_ : int or None
@@ -175,22 +186,24 @@ class CVPermutationImportance(SingleTestSelector):
         return 1
 
     def _fit(self, data: Data) -> Evidence:
-        samples, n_rows = data.samples, len(data.samples.labels)
-        if isinstance(self.cv, Integral):
-            cv: int | list[Fold] = int(self.cv)
-            n_training_rows = n_rows - n_rows // int(self.cv)
-        else:
-            cv = read_folds(self.cv, data.X, samples)
-            n_training_rows = int(np.mean([len(train) for train, _ in cv]))
-        usual_mtry, usual_size = (1 / 3, 5) if self.task_ == "regression" else ("sqrt", 1)
-        mtry = usual_mtry if self.mtry == "auto" else self.mtry
-        min_node_size = usual_size if self.min_node_size == "auto" else self.min_node_size
+        samples = data.samples
+        cv = int(self.cv) if isinstance(self.cv, Integral) else read_folds(self.cv, data.X, samples)
+        self.balanced_ = self._needs_balancing(samples)
+        loss_weights = np.ones(len(samples.labels))
+        if self.balanced_:
+            loss_weights = balancing_weights(_classes(samples))
+            draw_weights = balancing_weights(_classes(samples), samples.weights)
+            data = data._replace(samples=samples._replace(weights=draw_weights))
+            # An estimator gets no weights, so its votes would hardly ever go to a rare class.
+            if hasattr(self.estimator, "predict_proba"):
+                self.task_ = "probability"
+        n_training_rows = _count_training_rows(cv, len(samples.labels))
         self.mtry_, self.min_node_size_ = self._resolve_tree_settings(
-            mtry, min_node_size, n_training_rows
+            *self._requested_tree_settings(samples, n_training_rows), n_training_rows
         )
-        model = self._make_model(data, "permutation")
+        model, n_repeats = self._make_model(data, "permutation"), int(self.n_repeats)
         summary = self._run_or_recall(
-            _cross_validate, model, samples, cv, int(self.n_repeats), self.n_features_in_
+            _cross_validate, model, samples, cv, n_repeats, self.n_features_in_, loss_weights
         )
 
         self.fold_importances_ = summary.fold_importances
@@ -205,6 +218,22 @@ class CVPermutationImportance(SingleTestSelector):
         details = {"standard_error": summary.standard_errors}
         return Evidence(self.feature_importances_, details, scores, pvalues.values, adjusted)
 
+    def _needs_balancing(self, samples: Samples) -> bool:
+        if self.task != "auto" or not samples.target.n_classes:
+            return False
+        return imbalance(_classes(samples)) >= _MIN_IMBALANCE_TO_BALANCE
+
+    def _requested_tree_settings(self, samples: Samples, n_training_rows: int) -> tuple[Any, Any]:
+        """Return `mtry` and `min_node_size`, with "auto" replaced."""
+        usual_mtry, usual_size = (1 / 3, 5) if self.task_ == "regression" else ("sqrt", 1)
+        if self.balanced_:
+            size = _NODE_SIZE_PER_IMBALANCE * imbalance(_classes(samples))
+            usual_size = math.ceil(min(size, _MAX_BALANCED_NODE_SHARE * n_training_rows))
+        return (
+            usual_mtry if self.mtry == "auto" else self.mtry,
+            usual_size if self.min_node_size == "auto" else self.min_node_size,
+        )
+
     def _choose_test(self, data: Data) -> str:
         if self.test != "auto":
             return self.test
@@ -217,7 +246,7 @@ class CVPermutationImportance(SingleTestSelector):
         return "paired" if is_skewed else "janitza"
 
     def _compute_pvalues(
-        self, scores: NDArray[np.float64], n_units: int, is_tested: NDArray[np.bool_]
+        self, scores: NDArray[np.float64], n_units: float, is_tested: NDArray[np.bool_]
     ) -> PValues:
         if self.test_ == "janitza":
             found = janitza_test(self.feature_importances_[is_tested])
@@ -229,17 +258,28 @@ class CVPermutationImportance(SingleTestSelector):
         return Backdrop(self.fold_importances_[features], "each fold")
 
 
+def _classes(samples: Samples) -> NDArray[np.intp]:
+    return samples.target.values.astype(np.intp)
+
+
+def _count_training_rows(cv: int | list[Fold], n_rows: int) -> int:
+    if isinstance(cv, int):
+        return n_rows - n_rows // cv
+    return int(np.mean([len(train) for train, _ in cv]))
+
+
 def _cross_validate(
     model: Model,
     samples: Samples,
     cv: int | list[Fold],
     n_repeats: int,
     n_features: int,
+    loss_weights: NDArray[np.float64],
     rng: np.random.Generator,
     runner: Runner,
 ) -> HeldOutSummary:
     folds = draw_folds(cv, samples, rng) if isinstance(cv, int) else cv
-    totals = RiseTotals(n_features, folds, samples.units)
+    totals = RiseTotals(n_features, folds, samples.units, loss_weights)
     for rises in model.held_out_rises(folds, n_repeats, rng, runner):
         totals.add(rises)
     return totals.summarise()

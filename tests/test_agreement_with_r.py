@@ -46,9 +46,10 @@ def test_importances_agree_with_ranger(case):
 @pytest.mark.parametrize("case", VITA.groups, ids=str)
 def test_cross_validated_importances_agree_with_vita(case):
     target, n_folds = case
+    task = "regression" if MIXED[target].dtype == float else "classification"
     runs = [
         CVPermutationImportance(
-            cv=KFold(n_folds, shuffle=True, random_state=seed), random_state=seed
+            cv=KFold(n_folds, shuffle=True, random_state=seed), task=task, random_state=seed
         )
         .fit(FEATURES, MIXED[target])
         .feature_importances_

@@ -88,7 +88,7 @@ def test_janitza_mirrors_the_negative_importances():
 def test_paired_is_a_t_test_on_group_means_with_a_wider_error(rng):
     rises, groups = rng.normal(0.5, size=(2, 3, 12)), np.array([0] * 5 + [1] * 3 + [2, 2, 3, 4])
     rows = np.arange(12)
-    totals = held_out.RiseTotals(3, [(rows, rows)] * 2, groups)
+    totals = held_out.RiseTotals(3, [(rows, rows)] * 2, groups, np.ones(12))
     for fold in range(2):
         totals.add(held_out.Rises(fold, *np.indices((3, 12)).reshape(2, -1), rises[fold].ravel()))
     summary = totals.summarise()

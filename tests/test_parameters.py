@@ -175,7 +175,7 @@ def test_auto_task(rng, y, task):
         (PermutationSelector(mtry="log2", min_node_size=np.int64(7)), Y, (6, 7)),
         (PermutationSelector(mtry=1.0, min_node_size=1.0), Y, (100, 100)),
         (CVPermutationImportance(), Y, (33, 5)),
-        (CVPermutationImportance(), Y > 8, (10, 1)),
+        (CVPermutationImportance(), np.median(Y) < Y, (10, 1)),
         (CVPermutationImportance(mtry=1, min_node_size=0.1, cv=5), Y, (1, 8)),
     ],
 )

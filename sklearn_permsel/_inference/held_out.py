@@ -29,14 +29,20 @@ class HeldOutSummary(NamedTuple):
     fold_importances: Floats
     unit_means: Floats
     standard_errors: Floats
-    n_units: int
+    n_units: float  # With weights, how many equal units would be as precise.
 
 
 class RiseTotals:
-    """Adds up rises by fold and by unit: a row or, with groups, a group."""
+    """Adds up rises by fold and by unit: a row or, with groups, a group.
 
-    def __init__(self, n_features: int, folds: list[Fold], units: NDArray[np.intp]) -> None:
-        self._fold_sizes = np.array([len(test) for _, test in folds])
+    Every mean is weighted by the rows' `weights`. A group weighs the mean of its rows.
+    """
+
+    def __init__(
+        self, n_features: int, folds: list[Fold], units: NDArray[np.intp], weights: Floats
+    ) -> None:
+        self._weights = weights
+        self._fold_weights = np.array([weights[test].sum() for _, test in folds])
         self._by_fold = np.zeros((len(folds), n_features))
         # A row counts once, however often it is held out, and so does a unit.
         times_held_out = np.bincount(
@@ -47,7 +53,8 @@ class RiseTotals:
         _, self._unit_of[rows], sizes = np.unique(
             units[rows], return_inverse=True, return_counts=True
         )
-        self._share_of[rows] = 1 / (times_held_out[rows] * sizes[self._unit_of[rows]])
+        self._share_of[rows] = weights[rows] / (times_held_out[rows] * sizes[self._unit_of[rows]])
+        self._unit_weights = np.bincount(self._unit_of[rows], weights[rows]) / sizes
         # Lines are handed out as features turn up, so unused ones never become real memory.
         self._by_unit = np.zeros((n_features, len(sizes)), np.float32)
         self._line_of, self._n_lines = np.full(n_features, -1), 0
@@ -55,7 +62,8 @@ class RiseTotals:
 
     def add(self, rises: Rises) -> None:
         """Take in some rises."""
-        np.add.at(self._by_fold[rises.fold], rises.features, rises.amounts)
+        weighted = rises.amounts * self._weights[rises.rows]
+        np.add.at(self._by_fold[rises.fold], rises.features, weighted)
         new = np.unique(rises.features[self._line_of[rises.features] < 0])
         self._line_of[new] = self._n_lines + np.arange(len(new))
         self._n_lines += len(new)
@@ -68,15 +76,30 @@ class RiseTotals:
     def summarise(self) -> HeldOutSummary:
         """Finish the sums."""
         n_features, n_units = self._by_unit.shape
-        means, deviations = np.zeros((2, n_features))
+        shares = self._unit_weights / self._unit_weights.sum()
+        means, variances = np.zeros((2, n_features))
         used = np.flatnonzero(self._line_of >= 0)
         for part in np.array_split(used, 1 + len(used) * n_units // _CELLS_PER_CHUNK):
             rises = self._by_unit[self._line_of[part]].astype(np.float64) * self._scale
-            means[part], deviations[part] = rises.mean(axis=1), rises.std(axis=1, ddof=1)
+            means[part], variances[part] = _mean_and_its_variance(
+                rises / self._unit_weights, shares
+            )
         # One fold's test rows are another's training rows, so the units are not independent.
         # Without the factor 2, the paired test rejected 8% at a nominal 5%.
-        errors = deviations * np.sqrt(2 / n_units)
-        return HeldOutSummary(self._by_fold.T / self._fold_sizes, means, errors, n_units)
+        errors, n_effective = np.sqrt(2 * variances), 1 / (shares**2).sum()
+        return HeldOutSummary(self._by_fold.T / self._fold_weights, means, errors, n_effective)
+
+
+def _mean_and_its_variance(rises: Floats, shares: Floats) -> tuple[Floats, Floats]:
+    """Average (features, units) rises, with weights that add up to 1.
+
+    The variance is the larger of the sandwich estimate and the one that pools all units; with
+    equal weights they agree. The few heavy rows of a rare class often share a binary feature's
+    value by chance, and the sandwich alone then rejected 17% at a nominal 5%.
+    """
+    means, concentration = (rises * shares).sum(axis=1), (shares**2).sum()
+    sandwich = (((rises - means[:, None]) * shares) ** 2).sum(axis=1) / (1 - concentration)
+    return means, np.maximum(sandwich, rises.var(axis=1, ddof=1) * concentration)
 
 
 def t_scores(summary: HeldOutSummary) -> Floats:
@@ -85,7 +108,7 @@ def t_scores(summary: HeldOutSummary) -> Floats:
         return np.where(summary.unit_means == 0, 0, summary.unit_means / summary.standard_errors)
 
 
-def paired_test(scores: Floats, n_units: int) -> PValues:
+def paired_test(scores: Floats, n_units: float) -> PValues:
     """Run a one-sided t-test. A feature whose shuffling changed nothing gets p = 1."""
     pvalues = np.where(scores == 0, 1, stdtr(n_units - 1, -scores))
     return PValues(pvalues, np.zeros(len(scores), np.bool_))

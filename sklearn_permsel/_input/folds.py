@@ -19,12 +19,16 @@ def draw_folds(count: int, samples: Samples, rng: np.random.Generator) -> list[F
         raise ValueError(f"cv={count} asks for more folds than the {n_units} {_noun(samples)}.")
     # scikit-learn refuses to stratify if no class can reach every fold.
     stratify = samples.target.n_classes and np.bincount(y.astype(np.intp)).max() >= count
+    seed = rng.integers(2**32)
     if groups is None:
-        splitter = StratifiedKFold if stratify else KFold
+        splitter = (StratifiedKFold if stratify else KFold)(count, shuffle=True, random_state=seed)
+    elif stratify:
+        # Before scikit-learn 1.8, shuffle=True undoes the stratification. Renumbering the
+        # groups at random breaks the splitter's ties as well.
+        splitter, groups = StratifiedGroupKFold(count), rng.permutation(n_units)[groups]
     else:
-        splitter = StratifiedGroupKFold if stratify else GroupKFold
-    pairs = splitter(count, shuffle=True, random_state=rng.integers(2**32)).split(y, y, groups)
-    return _check_folds(list(pairs), samples)
+        splitter = GroupKFold(count, shuffle=True, random_state=seed)
+    return _check_folds(list(splitter.split(y, y, groups)), samples)
 
 
 def read_folds(cv: Any, X: Any, samples: Samples) -> list[Fold]:
@@ -71,7 +75,8 @@ def _check_folds(folds: list[Fold], samples: Samples) -> list[Fold]:
         if np.isin(units[test], units[train]).any():
             raise ValueError(
                 f"Fold {number} of cv has the same {unit} in training and test, which would fake "
-                "significance. Pass a number of folds, or a splitter that keeps them apart."
+                "significance. Copies of a row count as a group. Pass a number of folds, or a "
+                "splitter that keeps them apart."
             )
     if len(np.unique(units[np.concatenate([test for _, test in folds])])) < 2:
         raise ValueError("cv holds out only one group, and a test needs at least two.")
