@@ -1,15 +1,18 @@
 """Running tasks through joblib, in order, behind one progress bar."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
-from joblib import Parallel, delayed
+import joblib
+import sklearn.utils.parallel
+from joblib.parallel import get_active_backend
 
 Result = TypeVar("Result")
 
 _MAX_LOSSES = 3
+_BATCH_TASKS_PER_WORKER = 16
 
 
 @dataclass
@@ -51,14 +54,15 @@ class Runner:
         tasks: Sequence[Any],
         prefer: str | None = None,
     ) -> Iterator[Result]:
-        """Yield `function(shared, task)` for each task."""
+        """Yield `function(shared, task)` for each task.
+
+        `prefer="threads"` is for compiled code, which gets no scikit-learn configuration.
+        """
         self._expect(len(tasks))
         n_done, n_losses = 0, 0
         while n_done < len(tasks):
-            parcel = _Parcel(shared)
-            calls = (delayed(_open_and_run)(function, parcel, task) for task in tasks[n_done:])
             try:
-                for result in Parallel(self._n_jobs, prefer=prefer, return_as="generator")(calls):
+                for result in self._dispatch(function, _Parcel(shared), tasks[n_done:], prefer):
                     n_done += 1
                     if self._bar is not None:
                         self._bar.update()
@@ -68,6 +72,25 @@ class Runner:
                 n_losses += 1
                 if n_losses > _MAX_LOSSES:
                     raise
+
+    def _dispatch(
+        self,
+        function: Callable[[Any, Any], Result],
+        parcel: _Parcel,
+        tasks: Sequence[Any],
+        prefer: str | None,
+    ) -> Iterable[Result]:
+        """Run all the tasks or, if the backend holds results back until the end, the first few."""
+        # scikit-learn's version resets the process's warning filters in every task, and threads
+        # that do so at once can lose some.
+        library = joblib if prefer == "threads" else sklearn.utils.parallel
+        streams = get_active_backend(prefer=prefer)[0].supports_return_generator
+        if not streams:
+            tasks = tasks[: _BATCH_TASKS_PER_WORKER * joblib.effective_n_jobs(self._n_jobs)]
+        parallel = library.Parallel(
+            self._n_jobs, prefer=prefer, return_as="generator" if streams else "list"
+        )
+        return parallel(library.delayed(_open_and_run)(function, parcel, task) for task in tasks)
 
     def _expect(self, n_tasks: int) -> None:
         if self._bar is not None:
