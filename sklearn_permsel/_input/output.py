@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
@@ -18,10 +19,51 @@ def select_columns(X: Table, columns: NDArray[np.intp], container: str) -> Table
         return np.empty((X.shape[0], 0))
     selected = take_columns(X, columns)
     if container == "pandas":
-        return as_frame(selected).to_pandas()
+        return _to_pandas(as_frame(selected))
     if container == "polars":
-        return as_frame(selected).to_polars()
+        return _to_polars(as_frame(selected))
     return to_array(selected)
+
+
+def _to_pandas(frame: nw.DataFrame[Any]) -> Table:
+    if not frame.implementation.is_polars():
+        return frame.to_pandas()
+    import pandas
+
+    # Column by column, because polars' own conversions need pyarrow.
+    return pandas.DataFrame({name: _pandas_column(frame[name]) for name in frame.columns})
+
+
+def _pandas_column(series: nw.Series[Any]) -> Any:
+    import pandas
+
+    values, dtype = pandas.Series(series.to_numpy()), series.dtype
+    if isinstance(dtype, nw.Enum):
+        return values.astype(pandas.CategoricalDtype(dtype.categories, ordered=True))
+    if isinstance(dtype, nw.Datetime) and dtype.time_zone:
+        return values.dt.tz_localize("UTC").dt.tz_convert(dtype.time_zone)
+    return values.astype("category") if dtype == nw.Categorical else values
+
+
+def _to_polars(frame: nw.DataFrame[Any]) -> Table:
+    if not frame.implementation.is_pandas():
+        return frame.to_polars()
+    import polars
+
+    return polars.DataFrame({name: _polars_column(frame[name]) for name in frame.columns})
+
+
+def _polars_column(series: nw.Series[Any]) -> Any:
+    import polars
+
+    stored = series.to_native().dtype
+    if isinstance(stored, np.dtype) and stored.kind != "O":
+        return polars.from_pandas(series.to_native())
+    column = nw.from_native(polars.Series(cells_of(series)), series_only=True)
+    is_category = series.dtype in (nw.Categorical, nw.Enum)
+    # polars has categories of text only.
+    keeps_type = column.dtype == nw.String if is_category else stored != np.dtype(object)
+    return (column.cast(series.dtype) if keeps_type else column).to_native()
 
 
 def to_array(X: Table) -> NDArray[Any]:
