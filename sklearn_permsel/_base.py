@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -13,6 +12,7 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags, assert_all_finite, get_tags
 from sklearn.utils.validation import check_is_fitted, check_memory
 
+from ._cache import compute_or_recall
 from ._forest.features import BinnedFeatures
 from ._inference.pvalues import is_at_most
 from ._input.column_names import check_same_columns, remember_columns
@@ -24,11 +24,16 @@ from ._input.target import TASKS
 from ._memory_limit import check_memory_suffices
 from ._models.forest import ForestModel
 from ._parallel import Runner
-from ._parameters import check_alpha, check_count, check_option, make_generator, resolve_seed
+from ._parameters import (
+    check_alpha,
+    check_count,
+    check_option,
+    make_generator,
+    refuse_unknown_arguments,
+    resolve_seed,
+)
 from ._plot import Backdrop, plot_features
 from ._report import Evidence, import_extra
-from ._sources import source_digest
-from ._version import __version__
 from ._warnings import warn
 
 Result = TypeVar("Result")
@@ -80,7 +85,9 @@ class BaseSelector(SelectorMixin, BaseEstimator):
     def _describe_test(self) -> str:
         """Say in a line, for the plot, what being significant means."""
 
-    def fit(self, X: Any, y: Any, *, case_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, *, case_weight: Any = None, groups: Any = None, **unknown: Any
+    ) -> Self:
         """Test which features are related to y.
 
         Parameters
@@ -97,12 +104,15 @@ class BaseSelector(SelectorMixin, BaseEstimator):
             Labels of rows that are not independent, such as subjects or batches. Shuffles
             move y between whole groups if it is constant in each, and otherwise within
             groups. Folds keep a group together.
+        **unknown : dict
+            Anything else, such as `sample_weight`, is refused with an explanation.
 
         Returns
         -------
         self : object
             The fitted selector.
         """
+        refuse_unknown_arguments(unknown)
         self._forget_fit()
         self._check_parameters()
         X = check_table(X, min_rows=2)
@@ -192,6 +202,7 @@ class BaseSelector(SelectorMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        tags.input_tags.string = tags.input_tags.categorical = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
@@ -237,10 +248,13 @@ class BaseSelector(SelectorMixin, BaseEstimator):
 
     def _run_or_recall(self, work: Callable[..., Result], *arguments: Any) -> Result:
         """Do the long part of a fit, `work(*arguments, rng, runner)`, or recall its result."""
-        version = (__version__, source_digest(Path(__file__).parent))
-        recall = check_memory(self.memory).cache(_run_seeded, ignore=["runner"])
-        with Runner(self.n_jobs, bool(self.verbose), type(self).__name__) as runner:
-            return recall(version, work, arguments, resolve_seed(self.random_state), runner)
+        seed = resolve_seed(self.random_state)
+
+        def run() -> Result:
+            with Runner(self.n_jobs, bool(self.verbose), type(self).__name__) as runner:
+                return work(*arguments, make_generator(seed), runner)
+
+        return compute_or_recall(self.memory, (work, arguments, seed), run)
 
     @property
     def alpha_(self) -> float:
@@ -323,14 +337,3 @@ class BaseSelector(SelectorMixin, BaseEstimator):
             f"{title}\n{self._describe_test()}",
             ax,
         )
-
-
-def _run_seeded(
-    version: tuple[str, str],
-    work: Callable[..., Result],
-    arguments: tuple[Any, ...],
-    seed: int | None,
-    runner: Runner,
-) -> Result:
-    """`version` is only there to be part of the cache's key."""
-    return work(*arguments, make_generator(seed), runner)

@@ -16,6 +16,17 @@ def check_option(value: Any, name: str, options: Collection[Any]) -> None:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}; got {value!r}.")
 
 
+def refuse_unknown_arguments(names: Collection[str]) -> None:
+    """Raise the TypeError that Python would, but tell where weights go."""
+    if "sample_weight" in names:
+        raise TypeError(
+            "fit takes no sample_weight, which means repeating rows and would fake significance. "
+            "Pass case_weight, the relative chance that a tree draws each row."
+        )
+    if names:
+        raise TypeError(f"fit got an unexpected keyword argument {next(iter(names))!r}.")
+
+
 def check_count(value: Any, name: str, minimum: int) -> int:
     """Require a whole number. Unlike `check_scalar`, a wrong type is a ValueError too."""
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < minimum:

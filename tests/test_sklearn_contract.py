@@ -22,7 +22,7 @@ from sklearn_permsel import (
     CVPermutationImportance,
     IterativePermutationSelector,
     PermutationSelector,
-    _base,
+    _cache,
 )
 from sklearn_permsel._parallel import Runner
 from sklearn_permsel.datasets import make_correlated_groups
@@ -138,7 +138,7 @@ def test_memory_is_reused_only_for_the_same_forests(tmp_path, forest_runs, monke
     selector.fit(X, y, groups=np.arange(60) % 3)
     selector.fit(X, y, case_weight=1 + np.arange(60) % 2)
     selector.set_params(random_state=1).fit(X, y)
-    monkeypatch.setattr(_base, "__version__", "another")
+    monkeypatch.setattr(_cache, "__version__", "another")
     selector.fit(X, y)
     assert len(forest_runs) == 6
 
@@ -167,6 +167,21 @@ def test_a_pickled_selector_keeps_its_results(passengers, selector):
     loaded = pickle.loads(pickle.dumps(selector))
     pd.testing.assert_frame_equal(loaded.summary(), selector.summary())
     pd.testing.assert_frame_equal(loaded.transform(X), selector.transform(X))
+
+
+@pytest.mark.parametrize("selector", DEFAULTS, ids=repr)
+def test_the_tags_admit_text_and_categories(selector):
+    tags = sklearn.utils.get_tags(selector).input_tags
+    assert tags.string and tags.categorical
+
+
+@pytest.mark.parametrize("selector", DEFAULTS, ids=repr)
+@pytest.mark.parametrize(
+    ("name", "message"), [("sample_weight", "Pass case_weight"), ("group", "unexpected.*'group'")]
+)
+def test_an_unknown_argument_of_fit_is_explained(passengers, selector, name, message):
+    with pytest.raises(TypeError, match=message):
+        clone(selector).fit_transform(*passengers, **{name: np.ones(600)})
 
 
 def test_a_failed_refit_leaves_no_old_results(passengers):
