@@ -58,8 +58,10 @@ class PermutationSelector(SingleTestSelector):
     importance : {"auto", "impurity", "impurity_corrected", "permutation"} or callable, \
 default="auto"
         For the built-in forest, "auto" is "impurity_corrected", and "permutation" is the rise
-        in out-of-bag error. With an `estimator`, "auto" reads `feature_importances_` or the
-        size of `coef_`, and a callable maps the fitted estimator to one value a feature.
+        in out-of-bag error. With an `estimator`, "permutation" is the rise in held-out loss
+        over two folds, and a callable maps the fitted estimator to one value a feature. "auto"
+        reads `feature_importances_` (for LightGBM, the gain) or the size of `coef_`, and is
+        "permutation" for a model with neither.
     mtry : int, float or {"sqrt", "log2"}, default=0.2
         Candidates at each node: a count, or a fraction or function of the number of features.
     min_node_size : int or float, default=0.1
@@ -175,12 +177,13 @@ default="auto"
 
     def _check_importance(self) -> None:
         if self.estimator is None:
-            check_option(
-                self.importance, "importance, without an estimator,", ("auto", *IMPORTANCES)
-            )
-        elif not callable(self.importance):
-            check_option(
-                self.importance, "importance, with an estimator and unless callable,", ("auto",)
+            if callable(self.importance):
+                raise ValueError("importance can be a function only together with estimator.")
+            check_option(self.importance, "importance", ("auto", *IMPORTANCES))
+        elif not callable(self.importance) and self.importance not in ("auto", "permutation"):
+            raise ValueError(
+                f"importance={self.importance!r} does not work with an estimator. Pass 'auto', "
+                "'permutation', or a function from the fitted estimator to one value a column."
             )
 
     def _check_alpha_is_reachable(self) -> None:
@@ -227,8 +230,10 @@ default="auto"
         self.mtry_, self.min_node_size_ = self._resolve_tree_settings(
             self.mtry, self.min_node_size, len(y)
         )
-        importance = "impurity_corrected" if self.importance == "auto" else self.importance
-        model = self._make_model(data, importance)
+        is_forests_default = self.importance == "auto" and self.estimator is None
+        model = self._make_model(
+            data, "impurity_corrected" if is_forests_default else self.importance
+        )
         warn_if_rigid(y, groups, self.n_permutations)
         real, null = self._run_or_recall(
             real_and_shuffled, model, y, groups, int(self.n_permutations)

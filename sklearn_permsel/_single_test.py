@@ -12,7 +12,7 @@ from ._inference.pvalues import PValues, is_at_most
 from ._input.samples import Samples
 from ._input.tables import Table
 from ._models import Model
-from ._models.estimator import EstimatorModel, allows_nan, task_of
+from ._models.estimator import EstimatorModel, allows_nan, requested_groups, task_of
 from ._parameters import check_count, count_or_fraction, resolve_mtry
 from ._warnings import warn
 
@@ -38,7 +38,8 @@ class SingleTestSelector(BaseSelector):
         tags = super().__sklearn_tags__()
         if hasattr(self.estimator, "__sklearn_tags__"):
             tags.input_tags.allow_nan = allows_nan(self.estimator)
-            tags.input_tags.sparse = get_tags(self.estimator).input_tags.sparse
+            for name in ("sparse", "string", "categorical"):
+                setattr(tags.input_tags, name, getattr(get_tags(self.estimator).input_tags, name))
         return tags
 
     def _check_parameters(self) -> None:
@@ -76,8 +77,10 @@ class SingleTestSelector(BaseSelector):
 
     def _make_model(self, data: Data, importance: Any) -> Model:
         if self.mtry_ is None or self.min_node_size_ is None:
-            getter = importance if callable(importance) else None
-            return EstimatorModel(self.estimator, data.X, data.samples.labels, self.task_, getter)
+            fit_params = requested_groups(self.estimator, data.samples.groups)
+            return EstimatorModel(
+                self.estimator, data.X, data.samples, fit_params, self.task_, importance
+            )
         n_trees = int(self.n_estimators)
         return self._make_forest(data, n_trees, self.mtry_, self.min_node_size_, importance)
 
