@@ -234,7 +234,7 @@ def test_set_output_keeps_values_and_types(passengers, keeps_all):
     assert keeps_all.transform(polars).dtypes["Big"] == np.int64
     for given in (polars, X):
         out = keeps_all.set_output(transform="polars").fit_transform(given, y)
-        assert out.equals(polars) and out.dtypes == polars.dtypes
+        assert out.rows() == polars.rows() and out.schema == polars.schema
 
 
 def test_unselected_columns_do_not_affect_the_array(passengers):
