@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ._inference.corrections import adjust
 from ._inference.permutation import null_deviations, pooled_test, standard_scores, strata_of
 from ._inference.pvalues import is_at_most
-from ._inference.shuffles import is_constant_within
+from ._inference.shuffles import moves_between_groups
 from ._input.target import Target
 from ._models.forest import ForestModel
 from ._models.shuffled import real_and_shuffled
@@ -177,11 +177,11 @@ class _Search:
         return self._responses(self._outputs())
 
     def _outputs(self) -> NDArray[np.float64]:
-        y, n_classes, _ = self.forest.target
+        y, n_classes = self.forest.target.values, self.forest.target.n_classes
         return (y[:, None] == np.arange(n_classes) if n_classes > 2 else y[:, None]).astype(float)
 
     def _moves_between_groups(self) -> bool:
-        return self.groups is not None and is_constant_within(
+        return self.groups is not None and moves_between_groups(
             self.forest.target.values, self.groups
         )
 

@@ -10,7 +10,7 @@ from scipy import stats
 
 from sklearn_permsel._inference import held_out, permutation
 from sklearn_permsel._inference.corrections import adjust
-from sklearn_permsel._inference.shuffles import draw_shuffles, warn_if_rigid
+from sklearn_permsel._inference.shuffles import draw_shuffles, moves_between_groups, warn_if_rigid
 
 
 def test_empirical_pvalues_count_ties_against_the_feature():
@@ -125,6 +125,40 @@ def test_groups_that_pin_the_labels_are_warned_of():
     warn_if_rigid(y, groups, 100)
     with pytest.warns(UserWarning, match="few labels can move"):
         warn_if_rigid(y[:20], groups[:20], 100)
-    y[0] = 1
+    y[:20] = np.arange(20) % 2
     with pytest.warns(UserWarning, match="few labels can move"):
         warn_if_rigid(y, groups, 100)
+
+
+def flipped(y, rows):
+    return y ^ np.isin(np.arange(len(y)), rows)
+
+
+ROWS = np.arange(240)
+
+
+@pytest.mark.parametrize(
+    ("y", "groups", "expected"),
+    [
+        pytest.param(ROWS // 6 % 2, None, False, id="no groups"),
+        pytest.param(ROWS // 6 % 2, ROWS // 6, True, id="subjects"),
+        pytest.param(flipped(ROWS // 6 % 2, [0]), ROWS // 6, True, id="one slip"),
+        pytest.param(flipped(ROWS // 6 % 2, ROWS[::25]), ROWS // 6, True, id="ten slips"),
+        pytest.param(flipped(ROWS < 12, [99]), ROWS // 6, True, id="two cases, one slip"),
+        pytest.param(ROWS // 6 + (ROWS == 3) / 2, ROWS // 6, True, id="numbers, one slip"),
+        pytest.param(ROWS % 2, ROWS // 2, False, id="matched pairs"),
+        pytest.param(ROWS % 40 == 0, ROWS // 6, False, id="rare events"),
+        pytest.param(flipped(ROWS // 60 % 2, ROWS[::30]), ROWS // 60, False, id="lopsided batches"),
+        pytest.param(flipped(ROWS // 24 % 2, ROWS[:12]), ROWS // 24, False, id="one mixed batch"),
+    ],
+)
+def test_y_moves_between_groups_that_it_belongs_to(y, groups, expected):
+    assert moves_between_groups(y, groups) is expected
+
+
+def test_groups_of_one_size_swap_their_rows_in_order(rng):
+    groups = ROWS % 40
+    for sources in draw_shuffles(flipped(groups % 2, [0]), groups, 5, rng):
+        assert_array_equal(np.sort(sources), ROWS)
+        assert_array_equal(sources // 40, ROWS // 40)
+        assert_array_equal(groups[sources], groups[sources[:40]][groups])
