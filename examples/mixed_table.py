@@ -16,13 +16,13 @@ from sklearn_permsel import PermutationSelector
 rng, n = np.random.default_rng(0), 500
 X = pd.DataFrame(
     {
-        "patient": [f"P{number:04}" for number in range(n)],
         "admitted": pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(900, size=n), "D"),
         "ward": rng.choice(["cardiac", "general", "renal", "stroke"], n),
         "smoker": rng.choice(["yes", "no", None], n, p=[0.3, 0.6, 0.1]),
         "age": rng.integers(30, 95, n),
         "height": np.where(rng.random(n) < 0.2, np.nan, rng.normal(170, 9, n)),
-    }
+    },
+    index=[f"P{number:04}" for number in range(n)],
 )
 log_odds = (X.age - 70) / 12 + 1.5 * X.ward.isin(["cardiac", "renal"]) + 1.5 * (X.smoker == "yes")
 readmitted = log_odds + rng.logistic(size=n) > 0

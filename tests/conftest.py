@@ -1,3 +1,5 @@
+import warnings
+
 import matplotlib
 import numpy as np
 import pandas as pd
@@ -23,6 +25,7 @@ def rng():
 @pytest.fixture
 def passengers(rng):
     """A table like Titanic's: survival depends on sex, class and fare."""
+    warnings.filterwarnings("ignore", "In column ('Name'|2) .* too rare")  # For this test only.
     n = 600
     sex, deck = rng.choice(["male", "female"], n), rng.integers(1, 4, n)
     fare = rng.lognormal(4 - deck * 0.6, 0.5)

@@ -181,6 +181,7 @@ def test_plain_tree_finds_the_same_splits_without_room_for_every_line(route, mon
     assert_same_tree(make_case(0, ROUTES[route], "numbers", Settings(50, 1), n_forests=37), 1)
 
 
+@pytest.mark.filterwarnings("ignore:In column.* too rare")
 @given(
     seed=st.integers(0, 2**32),
     route=st.sampled_from(list(ROUTES)),

@@ -168,8 +168,8 @@ def test_unordered_levels_and_missingness_are_found(rng, kind):
     ("column", "error", "message"),
     [
         (np.where(np.arange(N) == 5, np.inf, 1), ValueError, "contains infinity"),
-        ([1.5] * (N - 1) + ["n/a"], ValueError, "mixes kinds"),
-        ([f"{i}.5" for i in range(N - 1)] + ["n/a"], ValueError, "holds the text 'n/a'"),
+        ([1.5] * (N - 1) + ["high"], ValueError, "mixes kinds"),
+        ([f"{i}.5" for i in range(N - 1)] + ["high"], ValueError, "holds the text 'high'"),
         ([f"{i},5" for i in range(N)], ValueError, "holds the text '0,5'"),
         (pd.date_range("2020", periods=N).strftime("%d/%m/%Y"), ValueError, "holds the text"),
         ([[1]] * N, TypeError, r"holds \[1\]"),

@@ -1,6 +1,7 @@
 """Reading one column of any type as numbers or as categories."""
 
 import datetime
+import unicodedata
 from decimal import Decimal
 from numbers import Real
 from typing import Any, NamedTuple
@@ -8,6 +9,8 @@ from typing import Any, NamedTuple
 import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
+
+from .spellings import is_missing_marker, parse_number
 
 _NUMBER_TYPES = (Real, Decimal, np.bool_)
 _DATE_TYPES = (datetime.date, np.datetime64)
@@ -59,7 +62,7 @@ def _ranks(series: nw.Series[Any]) -> NDArray[np.float64]:
     # narwhals gives pandas' levels as text, which would not match numbers or intervals.
     is_pandas = hasattr(getattr(native, "dtype", None), "ordered")
     levels = native.dtype.categories if is_pandas else series.cat.get_categories().to_list()
-    ranks = {level: float(rank) for rank, level in enumerate(levels)} | {None: np.nan}
+    ranks = dict(zip(levels, _as_categories(list(levels)).values, strict=True)) | {None: np.nan}
     return np.array([ranks[cell] for cell in cells_of(series)])
 
 
@@ -90,7 +93,13 @@ def _is_missing(cell: Any) -> bool:
 def _read_cells(cells: list[Any], name: str) -> Column:
     # A pandas Period counts as its start.
     cells = [None if _is_missing(cell) else getattr(cell, "start_time", cell) for cell in cells]
-    examples = {type(cell): cell for cell in cells if cell is not None}
+    examples = _examples(cells)
+    if {issubclass(kind, str | bytes) for kind in examples} == {True, False}:
+        # A spreadsheet, or a CSV file read in parts, leaves some text among its numbers.
+        parsed = [_parse_cell(cell) for cell in cells]
+        if not any(isinstance(cell, str) for cell in parsed):
+            return _read_cells(parsed, name)
+        examples[str] = next(cell for cell in parsed if isinstance(cell, str))
     for types, convert in _READERS:
         if all(issubclass(kind, types) for kind in examples):
             return Column(np.array([np.nan if cell is None else convert(cell) for cell in cells]))
@@ -106,11 +115,35 @@ def _read_cells(cells: list[Any], name: str) -> Column:
     raise ValueError(f"{name} mixes kinds of values, such as {shown}. Convert it to one kind.")
 
 
+def _examples(cells: list[Any]) -> dict[type, Any]:
+    return {type(cell): cell for cell in cells if cell is not None}
+
+
+def _parse_cell(cell: Any) -> Any:
+    if not isinstance(cell := _as_level(cell), str):
+        return cell
+    if is_missing_marker(cell):
+        return None
+    return cell if (number := parse_number(cell)) is None else number
+
+
 def _as_categories(cells: list[Any]) -> Column:
     """Number the levels as they first appear, so that their names do not matter."""
-    levels = [level for level in dict.fromkeys(cells) if level is not None]
-    indices = {level: index for index, level in enumerate(levels)}
-    return Column(np.array([indices.get(cell, np.nan) for cell in cells], dtype=float), levels)
+    levels: dict[Any, int] = {}
+    indices = {
+        cell: levels.setdefault(_as_level(cell), len(levels))
+        for cell in dict.fromkeys(cells)
+        if cell is not None
+    }
+    values = np.array([indices.get(cell, np.nan) for cell in cells], dtype=float)
+    return Column(values, list(levels))
+
+
+def _as_level(cell: Any) -> Any:
+    if isinstance(cell, bytes):
+        cell = cell.decode(errors="backslashreplace")
+    # An accent can be stored in two ways that look the same.
+    return unicodedata.normalize("NFC", cell.strip()) if isinstance(cell, str) else cell
 
 
 def _moment(cell: Any) -> float:

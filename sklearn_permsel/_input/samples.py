@@ -2,7 +2,6 @@
 
 from typing import Any, NamedTuple
 
-import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 
@@ -11,14 +10,14 @@ from .._forest.response import MAX_ROWS
 from .._inference.shuffles import is_constant_within
 from .tables import Table
 from .target import Target, read_target
-from .vectors import check_vector, read_groups, read_weights
+from .vectors import Vector, as_array, check_vector, number_by_appearance, read_groups, read_weights
 
 
 class Samples(NamedTuple):
     """What is known of the rows, apart from their features."""
 
     is_kept: NDArray[np.bool_]  # For each row of X. All else describes the kept rows only.
-    labels: NDArray[Any]  # y as it was given.
+    labels: NDArray[Any]  # y for a user's estimator: numbers, or the classes by their names.
     target: Target
     weights: NDArray[np.float64] | None
     groups: NDArray[np.intp] | None
@@ -32,6 +31,19 @@ class Samples(NamedTuple):
     def units(self) -> NDArray[np.intp]:
         """For each row, the number of its independent unit: its group, or else itself."""
         return np.arange(len(self.labels)) if self.groups is None else self.groups
+
+    def take(self, rows: NDArray[np.intp]) -> "Samples":
+        """Keep only the given ones of the kept rows, which must ascend and hold every class."""
+        is_kept = np.zeros_like(self.is_kept)
+        is_kept[np.flatnonzero(self.is_kept)[rows]] = True
+        grades = None if self.target.grades is None else self.target.grades[rows]
+        return Samples(
+            is_kept,
+            self.labels[rows],
+            self.target._replace(values=self.target.values[rows], grades=grades),
+            None if self.weights is None else self.weights[rows],
+            None if self.groups is None else number_by_appearance(self.groups[rows]),
+        )
 
     def weights_follow_label(self) -> bool:
         """Tell whether the weights belong to the classes, and so move with them in a shuffle."""
@@ -53,10 +65,22 @@ def read_samples(X: Table, y: Any, case_weight: Any, groups: Any, task: str) -> 
     weights = np.ones(n_rows) if case_weight is None else read_weights(case_weight, n_rows)
     kept = np.flatnonzero(weights)
     y = check_vector(y, "y", n_rows)[kept]
+    target = read_target(y, task)
+    if groups is not None:
+        groups = read_groups(check_vector(groups, "groups", n_rows)[kept], target.values)
     return Samples(
         weights > 0,
-        y.to_numpy() if isinstance(y, nw.Series) else y,
-        read_target(y, task),
+        _class_labels(y, target) if target.n_classes else target.values,
+        target,
         None if (weights[kept] == 1).all() else weights[kept],
-        None if groups is None else read_groups(check_vector(groups, "groups", n_rows)[kept]),
+        groups,
     )
+
+
+def _class_labels(y: Vector, target: Target) -> NDArray[Any]:
+    """Spell each class in one way: as it first appears, without surrounding space."""
+    names = as_array(y)[np.unique(target.values, return_index=True)[1]]
+    for position, name in enumerate(names):
+        if isinstance(name, str):
+            names[position] = name.strip()
+    return names[target.values.astype(np.intp)]

@@ -91,6 +91,15 @@ def take_columns(X: Table, columns: NDArray[np.intp]) -> Table:
     return as_frame(X)[:, columns.tolist()].to_native() if is_frame(X) else X[:, columns]
 
 
+def telling_columns(X: Table, count: int) -> NDArray[np.intp]:
+    """Choose at most `count` columns to stand for X: evenly spread or, if sparse, the fullest."""
+    if sparse.issparse(X):
+        is_csc = X.format == "csc"
+        sizes = np.diff(X.indptr) if is_csc else np.bincount(X.indices, minlength=X.shape[1])
+        return np.sort(np.argsort(-sizes, kind="stable")[:count])
+    return np.linspace(0, X.shape[1] - 1, min(count, X.shape[1])).round().astype(np.intp)
+
+
 def with_column_reordered(X: Table, column: int, order: NDArray[np.intp]) -> Table:
     """Return a copy of X in which one column has its rows in another order."""
     if is_pandas_like_dataframe(X):

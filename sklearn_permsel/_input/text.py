@@ -1,85 +1,86 @@
 """What to make of text: categories, or numbers and dates that a reader left unparsed."""
 
-import datetime
 import re
-from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import NDArray
 
-from .._forest.features import MAX_BINS
 from .cells import Column, read_array
+from .levels import levels_repeat, replace_levels
+from .spellings import is_missing_marker, parse_date, parse_number
+
+# So few levels lose little as categories, whatever they stand for.
+FEW_LEVELS = 10
 
 # Such as "1,5", "1 200", "$3.50", "12%" and "01/02/2024 10:30".
 _LOOKS_NUMERIC = re.compile(
-    r"[-+(<>$€£\s]*\d[\d\s.,']*(e[-+]?\d+)?[%)$€£\s]*"
+    r"[-+\N{MINUS SIGN}(<>$€£\s]*\d+([\s.,']\d{3})*([.,]\d+)?(e[-+]?\d+)?[%)$€£\s]*"
     r"|(\d{1,2}[-/.]\d{1,2}[-/.]\d{2,4}|\d{4}[-/.]\d{1,2}[-/.]\d{1,2})([ T][\d:.]+( ?[AP]M)?)?",
     re.IGNORECASE,
 )
+_LOOKS_LIKE_A_CODE = re.compile(r"[A-Z]+\d[\d.]*", re.IGNORECASE)  # Such as "C536379" and "V57.1".
+# However a measurement is spelled, a number starts one of its words. Not so in "P01" or "site_2".
+_HOLDS_A_NUMBER = re.compile(r"\b\d")
 _MOSTLY = 0.9
-_FEW_LEVELS = 10
 
 
-def _level_counts(column: Column) -> NDArray[np.intp]:
-    """Count the rows of each level."""
-    return np.bincount(column.values[~np.isnan(column.values)].astype(np.intp))
-
-
-def _is_common(counts: NDArray[np.intp]) -> NDArray[np.bool_]:
-    return np.asarray(counts >= np.clip(np.ceil(counts.sum() / 20), 2, 5))
-
-
-def pool_rare_levels(column: Column) -> NDArray[np.float64]:
-    """Renumber the levels, giving one number to all that are too rare to learn from."""
-    counts = _level_counts(column)
-    is_kept = _is_common(counts)
-    is_kept[np.argsort(-counts, kind="stable")[MAX_BINS - 1 :]] = False
-    return _replace_levels(column, np.where(is_kept, np.cumsum(is_kept) - 1, is_kept.sum()))
-
-
-def _replace_levels(column: Column, numbers: NDArray[np.number]) -> NDArray[np.float64]:
-    """Give each row the number of its level, and keep missing values missing."""
-    return np.append(numbers, np.nan)[np.nan_to_num(column.values, nan=-1).astype(np.intp)]
-
-
-def parse_text(column: Column, name: str) -> Column:
-    """Read text as numbers or ISO dates if it plainly is, and refuse it if it nearly is.
-
-    As categories, such values would all be rare, and the feature would be lost in silence.
-    Whole numbers that repeat enough are left as categories, since they are often codes.
-    """
-    levels = column.levels
-    if not levels or not all(isinstance(level, str) for level in levels):
-        return column
-    counts = _level_counts(column)
-    is_varied = counts[_is_common(counts)].sum() < counts.sum() / 2
-    if not is_varied and all(level.strip().isdigit() for level in levels):
-        return column
-    failures = []
-    for parse in (float, datetime.datetime.fromisoformat):
-        parsed = [_attempt(parse, level.strip()) for level in levels]
-        failed = [
-            level
-            for level, value in zip(levels, parsed, strict=True)
-            if value is None and level.strip()
-        ]
-        if not failed:
-            numbers = read_array(np.array(parsed, dtype=object), name).values
-            return Column(_replace_levels(column, numbers))
-        failures.append(failed)
-    n_numeric = sum(bool(_LOOKS_NUMERIC.fullmatch(level.strip())) for level in levels)
-    if is_varied and len(levels) > _FEW_LEVELS and n_numeric >= _MOSTLY * len(levels):
-        stray = min(failures, key=len)[0]
-        raise ValueError(
-            f"{name} looks like numbers or dates, but holds the text {stray!r}. "
-            "Convert it to numbers or dates or, if these are labels, to a category."
-        )
+def parse_text(column: Column) -> Column:
+    """Read text as numbers or ISO dates if it all is, apart from markers of missing values."""
+    texts = _texts(column)
+    for parse in (parse_number, parse_date) if texts else ():
+        if all(parse(text) is not None for text in texts):
+            cells = [
+                None if is_missing_marker(text) else parse(text) for text in column.levels or []
+            ]
+            numbers = read_array(np.array(cells, dtype=object), "").values
+            return Column(replace_levels(column, numbers))
     return column
 
 
-def _attempt(parse: Callable[[str], object], text: str) -> object:
-    # float() would take the label "1_2" for twelve.
-    try:
-        return None if "_" in text else parse(text)
-    except ValueError:
-        return None
+def are_codes(column: Column) -> bool:
+    """Tell whether text is whole numbers that repeat, and nothing else.
+
+    A reader would have made numbers of these, so they were probably kept as text on purpose.
+    """
+    levels = column.levels or []
+    return all(isinstance(level, str) and level.isdigit() for level in levels) and levels_repeat(
+        column
+    )
+
+
+def check_not_nearly_numbers(column: Column, name: str, remedy: str) -> None:
+    """Refuse text that is nearly all numbers or dates, but that only guessing could read."""
+    texts = _texts(column)
+    if len(texts) <= FEW_LEVELS or any(map(_LOOKS_LIKE_A_CODE.fullmatch, texts)):
+        return
+    if all(text.isalnum() for text in texts) and levels_repeat(column):  # Chromosomes 1 to X.
+        return
+    n_numeric = sum(bool(_LOOKS_NUMERIC.fullmatch(text) or parse_date(text)) for text in texts)
+    if n_numeric >= _MOSTLY * len(texts) and (stray := stray_text(column)) is not None:
+        raise ValueError(
+            f"{name} looks like numbers or dates, but holds the text {stray!r}. "
+            f"Convert it to numbers or dates or, if these are labels, {remedy}."
+        )
+
+
+def stray_text(column: Column) -> str | None:
+    """Return the first text that keeps a column from being read as numbers or dates."""
+    texts = _texts(column)
+    unread = [
+        [text for text in texts if parse(text) is None] for parse in (parse_number, parse_date)
+    ]
+    fewest = min(unread, key=len)
+    return fewest[0] if fewest else None
+
+
+def may_be_measurements(column: Column, few_levels: int = FEW_LEVELS) -> bool:
+    """Tell whether text has more than a few levels, most of which hold a number."""
+    texts = _texts(column)
+    n_numeric = sum(bool(_HOLDS_A_NUMBER.search(text)) for text in texts)
+    return len(texts) > few_levels and n_numeric > len(texts) / 2
+
+
+def _texts(column: Column) -> list[str]:
+    """List the levels that are not markers of missing values; none, unless all are text."""
+    levels = column.levels or []
+    is_text = all(isinstance(level, str) for level in levels)
+    return [level for level in levels if not is_missing_marker(level)] if is_text else []

@@ -9,11 +9,18 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils import column_or_1d
 
+from .._inference.shuffles import moves_between_groups
+from .._warnings import warn
 from .cells import Column, read_array, read_series
+from .doubts import Reason
+from .levels import case_variants, without_blanks
+from .spellings import is_missing_marker
 from .tables import as_frame, is_frame
 
 Vector = Any
 """A one-dimensional ndarray or narwhals Series."""
+
+_NEARLY_ALL = 0.9
 
 
 def check_vector(values: Any, name: str, n_rows: int) -> Vector:
@@ -49,11 +56,30 @@ def check_vector(values: Any, name: str, n_rows: int) -> Vector:
 def read_vector(vector: Vector, name: str) -> Column:
     """Read a vector that may have no missing or infinite values."""
     is_series = isinstance(vector, nw.Series)
-    column = read_series(vector, name) if is_series else read_array(vector, name)
+    column = without_blanks(read_series(vector, name) if is_series else read_array(vector, name))
     for test, what in ((np.isnan, "NaN or missing values"), (np.isinf, "infinity")):
         if test(column.values).any():
             raise ValueError(f"{name} contains {what}. Drop those rows or fill them in.")
     return column
+
+
+def as_array(vector: Vector) -> NDArray[Any]:
+    """Return the values as they were given."""
+    return np.asarray(vector.to_numpy() if isinstance(vector, nw.Series) else vector)
+
+
+def warn_of_odd_labels(column: Column, name: str) -> None:
+    """Warn of labels that are kept, but look like slips."""
+    if variants := case_variants(column):
+        warn(f"In {name} ({', '.join(map(repr, variants))}), {Reason.CASE.value}")
+    markers = [
+        level for level in column.levels or [] if is_missing_marker(level, among_labels=True)
+    ]
+    if markers:
+        warn(
+            f"{name} holds {markers[0]!r}, which is taken for a label like any other. "
+            "If it marks a missing value, drop those rows or fill them in."
+        )
 
 
 def read_weights(case_weight: Any, n_rows: int) -> NDArray[np.float64]:
@@ -66,12 +92,28 @@ def read_weights(case_weight: Any, n_rows: int) -> NDArray[np.float64]:
     return np.asarray(column.values.astype(np.float64) / column.values.max())
 
 
-def read_groups(groups: Vector) -> NDArray[np.intp]:
-    """Number the groups as they first appear."""
-    read_vector(groups, "groups")
-    return number_by_appearance(
-        np.asarray(groups.to_numpy() if isinstance(groups, nw.Series) else groups)
+def read_groups(vector: Vector, y: NDArray[np.number]) -> NDArray[np.intp]:
+    """Number the groups as they first appear, and check that they do group the rows."""
+    column = read_vector(vector, "groups")
+    warn_of_odd_labels(column, "groups")
+    # As floats, long identifiers could run together.
+    is_rounded = np.abs(column.values).max() >= 2.0**53
+    groups = number_by_appearance(as_array(vector) if is_rounded else column.values)
+    share_alone = np.count_nonzero(np.bincount(groups) == 1) / len(groups)
+    if share_alone <= 1 / 2:
+        return groups
+    message = (
+        f"{share_alone:.0%} of the rows are alone in their group, and groups adjusts nothing for "
+        "those. It takes labels that rows share, such as subjects or batches. To allow for a "
+        "measurement such as age, pass bands of it, as in groups=pandas.qcut(age, 10), to "
+        "PermutationSelector or IterativePermutationSelector."
     )
+    if (column.values % 1).any():
+        raise ValueError(message)
+    # Whole numbers and text may well be subjects, of whom some came twice.
+    if share_alone > _NEARLY_ALL or not moves_between_groups(y, groups):
+        warn(message)
+    return groups
 
 
 def number_by_appearance(values: NDArray[Any]) -> NDArray[np.intp]:
