@@ -18,6 +18,7 @@ from ._inference.pvalues import is_at_most
 from ._input.column_names import check_same_columns, remember_columns
 from ._input.features import bin_features
 from ._input.output import restore_columns, select_columns
+from ._input.resampling import undo_resampling
 from ._input.samples import Samples, read_samples
 from ._input.tables import Table, check_table, column_labels, is_frame
 from ._input.target import TASKS
@@ -118,6 +119,7 @@ class BaseSelector(SelectorMixin, BaseEstimator):
         X = check_table(X, min_rows=2)
         samples = self._read_samples(X, y, self.task, case_weight=case_weight, groups=groups)
         check_memory_suffices(X, self._count_responses(), samples.target.n_classes)
+        samples = undo_resampling(X, samples)
         remember_columns(self, X)
         self._labels = column_labels(X) if is_frame(X) else None
         self.task_ = samples.target.task
