@@ -13,7 +13,7 @@ from sklearn.utils import Tags, assert_all_finite, get_tags
 from sklearn.utils.validation import check_is_fitted, check_memory
 
 from ._cache import compute_or_recall
-from ._forest.features import BinnedFeatures
+from ._forest import BinnedFeatures
 from ._inference.pvalues import is_at_most
 from ._input.column_names import check_same_columns, remember_columns
 from ._input.features import bin_features
@@ -118,7 +118,7 @@ class BaseSelector(SelectorMixin, BaseEstimator):
         self._check_parameters()
         X = check_table(X, min_rows=2)
         samples = self._read_samples(X, y, self.task, case_weight=case_weight, groups=groups)
-        check_memory_suffices(X, self._count_responses(), samples.target.n_classes)
+        check_memory_suffices(X, self._count_responses())
         samples = undo_resampling(X, samples)
         remember_columns(self, X)
         self._labels = column_labels(X) if is_frame(X) else None

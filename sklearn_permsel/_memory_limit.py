@@ -1,25 +1,31 @@
-"""Refusing a fit that cannot fit in memory, before it starts."""
+"""Refusing work that cannot fit in memory, before it starts.
+
+Each stage asks for what it is sure to need, just before it takes it, so no refusal is a guess.
+"""
 
 from typing import Any
 
 import psutil
-from scipy import sparse
 
 
-def check_memory_suffices(X: Any, n_responses: int, n_outputs: int) -> None:
-    """Raise MemoryError if the fit's main arrays are larger than the available memory."""
-    n_rows, n_features = map(int, X.shape)
-    cells = 4 * n_rows * n_features  # Bins, their shadows, and row order.
-    has_few_values = sparse.issparse(X) or getattr(getattr(X, "dtype", None), "itemsize", 8) == 1
-    if not has_few_values:
-        cells += 8 * min(n_rows, 255) * n_features  # The value of each bin.
-    results = 40 * n_responses * n_features  # Importances, and copies for the p-values.
-    responses = 12 * n_responses * n_rows
-    working = n_rows * (200 + 16 * n_outputs)
-    needed, available = cells + results + responses + working, psutil.virtual_memory().available
-    if needed > available:
+def available_memory() -> int:
+    """Return the bytes that the machine can still hand out."""
+    return int(psutil.virtual_memory().available)
+
+
+def require_memory(n_bytes: int, purpose: str) -> None:
+    """Raise MemoryError unless `n_bytes` are available."""
+    if n_bytes > (available := available_memory()):
         raise MemoryError(
-            f"Fitting {n_responses:,} response(s) on {n_rows:,} rows and {n_features:,} features "
-            f"needs about {needed / 1e9:,.1f} GB of memory, but {available / 1e9:,.1f} GB is "
-            "available. Use fewer features, rows or permutations."
+            f"{purpose} needs about {n_bytes / 1e9:,.2f} GB of memory or more, but "
+            f"{available / 1e9:,.2f} GB is available. Use fewer features, rows or permutations."
         )
+
+
+def check_memory_suffices(X: Any, n_responses: int) -> None:
+    """Ask for what every fit holds at once: the bins, the permutations and the importances."""
+    n_rows, n_features = map(int, X.shape)
+    require_memory(
+        n_rows * n_features + n_responses * (4 * n_rows + 16 * n_features),
+        f"Fitting {n_responses:,} response(s) on {n_rows:,} rows and {n_features:,} features",
+    )

@@ -73,7 +73,7 @@ def test_ctrl_c_does_not_wait_for_a_long_task(monkeypatch):
         may_end.wait(5)
 
     may_end, start = threading.Event(), time.perf_counter()
-    monkeypatch.setattr(tasks, "grow_block", grow_slowly)
+    monkeypatch.setattr(tasks, "grow_trees", grow_slowly)
     monkeypatch.setattr(tasks, "_LONG_CYCLES", 0)
     with pytest.raises(KeyboardInterrupt):
         clone(SELECTORS[0]).fit(X, Y)

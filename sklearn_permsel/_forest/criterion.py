@@ -1,91 +1,85 @@
-"""The split criterion, for all the searches.
+"""The split criterion, which is squared error, and the rule for ties.
 
-Take a node of N draws whose values add up to S, and give each row the centred value
-draws * (N * value - S). If a cut leaves c draws and a centred sum D on its left, the squared
-error falls by D**2 / (c * (N - c)) / N. The searches compare gains without the last factor.
+Take a node of size N whose y adds up to S, and give each row the residual count * (N * y - S). If
+a split's left side has size c and its residuals add up to D, the squared error falls by
+D**2 / (c * (N - c)) / N. That, without the last factor, is the gain that the searches compare.
+With several outputs D**2 is summed over them, which for classes gives Gini impurity.
 """
 
 from typing import Any, NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
-from .jit import inlined
+from ._compiler import Vector, inlined, simd
 from .response import Encoding
-from .simd import Vector, as_bits, as_floats, where
-from .workspace import Node, Tree
 
-# Gains closer than this are ties, and the earlier candidate keeps a tie. Candidates come in
-# random order, so rounding never favours a column.
+# Gains closer than this are ties, and the earlier scan keeps a tie. Candidates come in random
+# order, so rounding never favours a column.
 TIE_MARGIN = 1 + 1e-3
 NO_GAIN = -1.0  # Even a gain of zero beats it.
-NO_CUT = -1  # The mark of a place between equal values.
+NO_SPLIT_TAG = -1  # For a position between equal values.
 _TAG_BITS = 511
 
 
-class Best(NamedTuple):
-    """The best cut so far."""
+class SplitInfo(NamedTuple):
+    """The best split so far."""
 
     gain: float
-    choice: int  # way * 256 + cut
+    scan: int
+    bin_threshold: int  # As in `tree.NODE`.
 
 
 @inlined
-def cut_gain(squared_sums: Any, left_draws: Any, draws: Any) -> Any:
-    """Score a cut, or one in each lane. An empty side gives NaN or infinity."""
-    return squared_sums / (left_draws * (draws - left_draws))
+def split_gain(squared_residuals: Any, left_size: Any, size: Any) -> Any:
+    """Return D**2 / (c * (N - c)), for scalars or vectors. An empty side gives NaN or infinity."""
+    return squared_residuals / (left_size * (size - left_size))
 
 
 @inlined
-def mark_of(cut: Any) -> Any:
-    """Turn a cut into its mark, or a mark into its cut."""
-    return _TAG_BITS - cut
-
-
-@inlined
-def tag(gains: Vector, marks: Vector) -> Vector:
-    """Overwrite the last bits of each gain with its cut's mark, so that one maximum finds both.
-
-    Among equal gains the lowest cut wins. The change to a gain is well inside TIE_MARGIN. An
-    infinite gain becomes NaN, and so does any gain with the mark NO_CUT.
-    """
-    return as_floats(as_bits(gains) & ~_TAG_BITS | marks)
-
-
-@inlined
-def cut_of(tagged_bits: Any) -> Any:
-    """Read the tag of a gain, or of one in each lane, given as an integer."""
-    return mark_of(tagged_bits & _TAG_BITS)
-
-
-@inlined
-def larger(new: Vector, old: Vector) -> Vector:
-    """Take the maximum of each lane, passing over a new NaN."""
-    return where(new > old, new, old)
-
-
-@inlined
-def bar_to_beat(best: Best, way: int) -> float:
-    """Return the gain that a cut must exceed, in a way that may precede the best one."""
-    if way >= best.choice >> 8:
+def gain_to_beat(best: SplitInfo, scan: int) -> float:
+    """Return the gain that a split must exceed, in a scan that may precede the best one."""
+    if scan >= best.scan:
         return best.gain * TIE_MARGIN
     return best.gain / TIE_MARGIN - 1e-300
 
 
-@inlined
-def draws_in(packed_sum: Any, encoding: Encoding) -> Any:
-    """Unpack the number of draws."""
-    return packed_sum & ((1 << encoding.count_bits) - 1)
+# A packed sum is one int64: the sum of count * y, above `size_bits` bits for the sum of the counts.
+# One addition then adds up both.
 
 
 @inlined
-def total_outputs(tree: Tree, node: Node, encoding: Encoding, totals: NDArray[np.int64]) -> None:
-    """Add up the node's values in each output."""
-    if encoding.n_outputs == 1:
-        totals[0] = node.total >> encoding.count_bits
-        return
-    for output in range(encoding.n_outputs):
-        totals[output] = 0
-    for place in range(node.start, node.stop):
-        row = tree.rows[place]
-        totals[np.uint32(tree.codes[row])] += tree.sums[row] >> encoding.count_bits
+def pack_sum(count: int, y: int, encoding: Encoding) -> int:
+    """Return the packed sum of one row."""
+    return count * ((y << encoding.size_bits) | 1)
+
+
+@inlined
+def size_of(packed_sum: int, encoding: Encoding) -> int:
+    """Unpack the sum of the counts."""
+    return packed_sum & ((1 << encoding.size_bits) - 1)
+
+
+@inlined
+def y_sum_of(packed_sum: int, encoding: Encoding) -> int:
+    """Unpack the sum of count * y."""
+    return packed_sum >> encoding.size_bits
+
+
+# A tagged gain is a float32 whose last nine bits tell the split's position in its scan, so that
+# one vector maximum finds both. The change to the gain is well inside TIE_MARGIN.
+
+
+@inlined
+def tag_of(position: Any) -> Any:
+    """Return the tag of a position from 0 to 255. Among equal gains, the first position wins."""
+    return _TAG_BITS - position
+
+
+@inlined
+def tag_gains(gains: Vector, tags: Vector) -> Vector:
+    """Tag each gain. An infinite one becomes NaN, and so does any with NO_SPLIT_TAG."""
+    return simd.as_floats((simd.as_bits(gains) & ~_TAG_BITS) | tags)
+
+
+@inlined
+def position_of(gain_bits: Any) -> Any:
+    """Read the position from the bits of a tagged gain, or of one in each lane."""
+    return _TAG_BITS - (gain_bits & _TAG_BITS)

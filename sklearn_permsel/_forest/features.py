@@ -1,11 +1,13 @@
 """The features as the engine reads them: one byte a cell."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-MAX_FEATURES = 2**22  # A candidate's position, wrap and cut share an int32.
+from .._memory_limit import require_memory
+from .arrays import Bools, Floats, Indices, Int64s, UInt8s
+
+MAX_FEATURES = 2**22  # With their shadows, within what `sampling.random_below` can draw.
 MAX_BINS = 255
 MISSING_BIN = 255
 _CELLS_PER_CHUNK = 2**17
@@ -14,22 +16,22 @@ _CELLS_PER_CHUNK = 2**17
 class BinnedFeatures(NamedTuple):
     """X with each value replaced by its bin."""
 
-    bins: NDArray[np.uint8]  # (features, rows)
-    n_bins: NDArray[np.uint8]  # Not counting MISSING_BIN.
-    has_missing: NDArray[np.bool_]
-    is_category: NDArray[np.bool_]
-    value_starts: NDArray[np.int64]  # Where each feature's part of `bin_values` starts.
-    bin_values: NDArray[np.float64]  # Ascending within a feature; they place the thresholds.
+    bins: UInt8s  # (features, rows)
+    n_bins: UInt8s  # Not counting MISSING_BIN.
+    has_missing: Bools
+    is_category: Bools
+    value_starts: Int64s  # Where each feature's part of `bin_values` starts.
+    bin_values: Floats  # Ascending within a feature; they place the thresholds.
 
-    def take(self, features: NDArray[np.intp]) -> "BinnedFeatures":
+    def take(self, features: Indices) -> "BinnedFeatures":
         """Keep only the given features."""
         return BinnedFeatures._make([*(part[features] for part in self[:-1]), self.bin_values])
 
-    def is_constant(self) -> NDArray[np.bool_]:
+    def is_constant(self) -> Bools:
         """Tell which features can never split."""
         return self.n_bins + self.has_missing.astype(int) < 2
 
-    def commonest_share(self) -> NDArray[np.float64]:
+    def commonest_share(self) -> Floats:
         """Return the share of the rows in each feature's fullest bin."""
         shares = []
         for chunk in feature_chunks(*self.bins.shape):
@@ -55,24 +57,15 @@ class BinnedFeatures(NamedTuple):
 class Columns(NamedTuple):
     """What a node draws its candidates from: the features, then their shadows, if any."""
 
-    bins: NDArray[np.uint8]
-    n_bins: NDArray[np.uint8]
-    has_missing: NDArray[np.bool_]
-    is_category: NDArray[np.bool_]
+    bins: UInt8s  # (columns, rows)
+    n_bins: UInt8s
+    has_missing: Bools
+    is_category: Bools
     n_features: int
 
 
-class RowOrder(NamedTuple):
-    """Each feature's rows by ascending bin, for the lane search.
-
-    No cut lies beyond the last bin, so one of its rows stands for it and closes the list. With
-    missing values, which can go to either side, a list runs: missing, present, one missing.
-    """
-
-    rows: NDArray[np.uint16]
-    spans: NDArray[np.int64]  # (features, 3): start of the missing, start of the present, stop.
-    holders: NDArray[np.uint16]  # (2, rows): who holds a row's value, in a feature and a shadow.
-    n_columns: int
+class _RoomForShadows(np.ndarray[Any, np.dtype[np.uint8]]):
+    """The memory behind `allocate_bins`: twice what the features need."""
 
 
 def feature_chunks(n_features: int, n_rows: int) -> list[slice]:
@@ -81,22 +74,22 @@ def feature_chunks(n_features: int, n_rows: int) -> list[slice]:
     return [slice(start, start + width) for start in range(0, n_features, width)]
 
 
-def allocate_bins(n_features: int, n_rows: int) -> NDArray[np.uint8]:
-    """Return the first half of an array whose second half is kept for the shadows.
+def allocate_bins(n_features: int, n_rows: int) -> UInt8s:
+    """Return an empty (features, rows) array that `make_columns` can extend without a copy.
 
-    That half takes no memory unless it is written, and spares `make_columns` a copy.
+    The room for the shadows takes no memory until it is written.
     """
-    return np.empty((2 * n_features, n_rows), np.uint8)[:n_features]
+    room = _RoomForShadows((2 * n_features, n_rows), np.uint8)
+    return np.ndarray((n_features, n_rows), np.uint8, room)
 
 
-def make_columns(features: BinnedFeatures, shadow_rows: NDArray[np.intp] | None) -> Columns:
-    """Add a shadow of each feature, whose row i holds the value of `shadow_rows[i]`.
-
-    With shadows, `features.bins` must come from `allocate_bins`.
-    """
+def make_columns(features: BinnedFeatures, shadow_rows: Indices | None) -> Columns:
+    """Add a shadow of each feature, whose row i holds the value of row `shadow_rows[i]`."""
     n_features, bins, copies = len(features.bins), features.bins, 1
     if shadow_rows is not None:
-        bins, copies = np.asarray(features.bins.base), 2
+        has_room = isinstance(bins.base, _RoomForShadows)
+        require_memory(bins.size * (1 if has_room else 2), "The shadow features")
+        bins, copies = np.asarray(bins.base) if has_room else np.tile(bins, (2, 1)), 2
         np.take(features.bins, shadow_rows, axis=1, out=bins[n_features:], mode="clip")
     return Columns(
         bins,
@@ -105,37 +98,3 @@ def make_columns(features: BinnedFeatures, shadow_rows: NDArray[np.intp] | None)
         np.tile(features.is_category, copies),
         n_features,
     )
-
-
-def sort_rows(features: BinnedFeatures, shadow_rows: NDArray[np.intp] | None) -> RowOrder:
-    """Order the rows of each feature."""
-    n_features, n_rows = features.bins.shape
-    chunks = feature_chunks(n_features, n_rows)
-    last_bin = np.where(features.has_missing, MISSING_BIN, features.n_bins - 1).astype(np.uint8)
-    n_missing, n_before_last = np.empty((2, n_features), np.int64)
-    for chunk in chunks:
-        n_missing[chunk] = (features.bins[chunk] == MISSING_BIN).sum(axis=1)
-        n_before_last[chunk] = (features.bins[chunk] < last_bin[chunk, None]).sum(axis=1)
-    lengths = n_missing + n_before_last + 1
-    stops = np.cumsum(lengths)
-    starts = stops - lengths
-
-    rows = np.empty(stops[-1], np.uint16)
-    for chunk in chunks:
-        # Adding one wraps the missing bin round to zero.
-        order = np.argsort(features.bins[chunk] + np.uint8(1), axis=1, kind="stable")
-        order = np.hstack([order, order[:, :1]], dtype=np.uint16, casting="unsafe")
-        is_kept = np.arange(n_rows + 1) < lengths[chunk, None]
-        rows[starts[chunk][0] : stops[chunk][-1]] = order[is_kept]
-
-    identity = np.arange(n_rows)
-    holders = [identity, identity if shadow_rows is None else np.argsort(shadow_rows)]
-    spans = np.column_stack([starts, starts + n_missing, stops])
-    return RowOrder(
-        rows, spans, np.array(holders, np.uint16), n_features * (1 if shadow_rows is None else 2)
-    )
-
-
-NO_ROW_ORDER = RowOrder(
-    np.empty(0, np.uint16), np.empty((0, 3), np.int64), np.empty((2, 0), np.uint16), 0
-)

@@ -1,20 +1,22 @@
-"""What the engine is asked to do. Nothing here is written to while trees grow."""
+"""All that the kernels read. Nothing here is written to while trees grow."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
+from .arrays import Floats, Int32s, Int64s, UInt32s
+from .features import Columns
+from .response import MAX_ROWS, Encoding
+from .sampling import BootstrapSampler
 
-from .features import Columns, RowOrder
-from .response import Encoding
+if TYPE_CHECKING:
+    from .batched.grower import LaneInputs
 
-# What a job measures. Each fills its own table of totals, summed over the trees.
-IMPURITY = 0  # (forests, features): fall in squared error.
-PERMUTATION = 1  # (forests, features): rise in mean held-out loss.
-ROW_RISES = 2  # (features, rows): rise in each held-out row's loss.
-PREDICTIONS = 3  # (rows, outputs + 1): held-out predictions, then how many there were.
+# What a job measures. Each fills a table of totals over the trees, of this shape:
+IMPURITY = 0  # (forests, features): the fall in squared error.
+PERMUTATION = 1  # (forests, features): the increase in mean held-out loss.
+ROW_LOSSES = 2  # (features, rows): the increase in each held-out row's loss. One forest only.
+PREDICTIONS = 3  # (forests, rows, outputs + 1): held-out predictions, then their number.
 
-NO_LANES = 2**31  # As `Routing.min_lane_rows`.
+NO_LANES = 2**31
 
 
 class Settings(NamedTuple):
@@ -22,55 +24,42 @@ class Settings(NamedTuple):
 
     mtry: int
     min_node_size: int
-    measure: int = IMPURITY
-    n_repeats: int = 1
-    majority_vote: bool = False
+    measure: int
+    n_repeats: int  # How often a feature is permuted among the held-out rows.
+    majority_vote: bool  # Whether a leaf predicts its commonest class, or else its means.
 
 
-class Lottery(NamedTuple):
-    """The chances of the training rows: one line for all forests, or one for each."""
+class Strategy(NamedTuple):
+    """Which search takes a node, by its distinct rows, and how much room to make.
 
-    rows: NDArray[np.uint32]
-    cumulative: NDArray[np.float64]  # Ends at 1.
-    guide: NDArray[np.uint32]  # guide[k] is the ticket that holds the point k / len(rows).
+    Every strategy grows correct forests. The cost model chooses one that is fast.
+    """
 
-
-class Routing(NamedTuple):
-    """Which split search takes a node, by its number of distinct rows."""
-
-    min_lane_rows: int
-    max_small_rows: int
-    sorts_rows: bool = False  # Whether the lanes follow sorted rows, or fill cells.
+    max_small_rows: int  # Up to here `split_small`, and above it `split_histogram`.
+    min_lane_rows: int = NO_LANES  # From here on `batched`, in place of either.
+    sorts_rows: bool = False  # Whether that uses `split_sorted`, or else `split_buckets`.
+    caches_all_scans: bool = True
+    max_lane_splits: int = MAX_ROWS  # In one tree. Nodes without room leave the lanes.
+    max_stack_height: int = 64
+    likely_splits: int = MAX_ROWS  # In one tree. A task that reports more runs again.
 
 
 class HeldOut(NamedTuple):
     """What it takes to pass unseen rows down a tree."""
 
-    rows: NDArray[np.uint32]  # Distinct. Empty for each tree's out-of-bag rows.
-    value_starts: NDArray[np.int64]
-    bin_values: NDArray[np.float64]
+    rows: UInt32s  # Distinct. Empty for each tree's out-of-bag rows.
+    value_starts: Int64s  # As in `BinnedFeatures`.
+    bin_values: Floats
 
 
 class Job(NamedTuple):
-    """Forests on the same columns, one for each line of `codes`."""
+    """Forests on the same columns and training rows, one for each response."""
 
     columns: Columns
-    order: RowOrder
-    codes: NDArray[np.int32]
-    seats: NDArray[np.int32]  # The codes as the lanes read them.
+    y: Int32s  # (forests, rows), in fixed point.
     encoding: Encoding
-    lottery: Lottery
+    sampler: BootstrapSampler
     settings: Settings
-    routing: Routing
+    strategy: Strategy
     held_out: HeldOut
-
-
-def make_lottery(rows: NDArray[np.integer], weights: NDArray[np.float64] | None) -> Lottery:
-    """Prepare to draw from `rows`, given weights of shape (1 or forests, all rows)."""
-    cumulative = np.cumsum(np.ones((1, len(rows))) if weights is None else weights[:, rows], axis=1)
-    cumulative /= cumulative[:, -1:]
-    points = np.arange(len(rows)) / len(rows)
-    guide = [np.searchsorted(line, points, side="right") for line in cumulative]
-    return Lottery(
-        rows.astype(np.uint32), np.ascontiguousarray(cumulative), np.array(guide, np.uint32)
-    )
+    lane_inputs: "LaneInputs"  # Only `batched` reads these.

@@ -1,46 +1,51 @@
-"""The response as whole numbers, so that sums are exact in any order and on any CPU."""
+"""The responses in fixed point, so that sums are exact in any order and on any CPU."""
 
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .arrays import Floats, Int32s
+from .features import feature_chunks
+
 MAX_ROWS = 2**24 - 1
 
 
 class Encoding(NamedTuple):
-    """How to read a response code, and the 64-bit sums made from codes.
+    """How to read the fixed-point y.
 
-    With one output a code is a value from 0 to `full_value`. With several it is a class,
-    which puts `full_value` into its own output and zero into the others. A sum holds the
-    number of draws in its low `count_bits` bits and the total of their values above them.
+    Numbers, and two classes, have one output: y runs from 0 to `one`. With more classes, y is the
+    class, which stands for `one` in its own output and 0 in the others.
     """
 
+    is_multiclass: bool
     n_outputs: int
-    count_bits: int
-    full_value: int
-    has_two_values: bool  # 0 and `full_value`.
+    one: int  # A power of two.
+    size_bits: int  # Enough for the size of any node.
+    has_two_values: bool  # 0 and `one`.
 
 
-class EncodedResponse(NamedTuple):
-    """A response ready for the engine, and the way back to its own units."""
+class Responses(NamedTuple):
+    """One response for each forest. In its own units, it is offset + scale * y / one."""
 
-    codes: NDArray[np.int32]
+    y: Int32s  # (forests, rows)
     encoding: Encoding
-    offset: float  # The response is offset + scale * value / full_value.
-    scale: float
+    offsets: Floats  # (forests,)
+    scales: Floats
 
 
-def encode_response(y: NDArray[np.number], n_classes: int, max_draws: int) -> EncodedResponse:
-    """Encode class indices or, if `n_classes` is 0, numbers. Two classes are numbers too."""
-    count_bits = max_draws.bit_length()
-    # Leaves room for draws * sum of values in 63 bits.
-    full_value = 2 ** min(30, 62 - 2 * count_bits)
+def encode_responses(values: NDArray[np.number], n_classes: int, max_size: int) -> Responses:
+    """Encode (forests, rows) class indices or, if `n_classes` is 0, numbers."""
+    size_bits = max_size.bit_length()
+    one = 2 ** min(30, 62 - 2 * size_bits)  # Leaves room for size * sum of y in 63 bits.
     if n_classes > 2:
-        encoding = Encoding(n_classes, count_bits, full_value, False)
-        return EncodedResponse(y.astype(np.int32), encoding, 0.0, 1.0)
-    offset = float(y.min())
-    scale = float(y.max()) - offset or 1.0
-    codes = np.rint((y - offset) / scale * full_value).astype(np.int32)
-    encoding = Encoding(1, count_bits, full_value, not (codes % full_value).any())
-    return EncodedResponse(codes, encoding, offset, scale)
+        encoding, scales = Encoding(True, n_classes, one, size_bits, False), np.ones(len(values))
+        return Responses(values.astype(np.int32), encoding, 0 * scales, scales)
+    offsets = values.min(axis=1).astype(np.float64)
+    scales = values.max(axis=1) - offsets
+    scales[scales == 0] = 1
+    y, has_two_values = np.empty(values.shape, np.int32), True
+    for part in feature_chunks(*values.shape):
+        y[part] = np.rint((values[part] - offsets[part, None]) / scales[part, None] * one)
+        has_two_values = has_two_values and not (y[part] & (one - 1)).any()
+    return Responses(y, Encoding(False, 1, one, size_bits, has_two_values), offsets, scales)

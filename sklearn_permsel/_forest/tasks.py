@@ -1,32 +1,29 @@
-"""A job cut into short tasks. Their results, added in order, do not depend on who ran them."""
+"""Jobs cut into short tasks. Their results, added in order, do not depend on who ran them."""
 
+import math
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from multiprocessing.pool import ThreadPool
+from threading import Semaphore
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from .allocation import allocate, allocate_scoring
-from .block import grow_block
-from .costs import Shape, tree_cycles
-from .job import PREDICTIONS, ROW_RISES, Job
-from .lanes.allocation import allocate_lanes
-from .lanes.workspace import LaneWorkspace
-from .simd import WIDE_LANES
-from .workspace import Records, ScoringScratch, Workspace
+from .._memory_limit import available_memory, require_memory
+from .arrays import Floats, Int64s, UInt64s
+from .batched.prefilter import PAIR_LANES
+from .cost_model import JobShape, tree_cycles
+from .grower import Workspaces, allocate_workspaces, grow_trees
+from .importance import allocate_updates
+from .job import NO_LANES, PREDICTIONS, ROW_LOSSES, Job, Strategy
 
-CellAmounts = tuple[NDArray[np.int64], NDArray[np.float64]]
-Workspaces = tuple[Workspace, LaneWorkspace | None, ScoringScratch | None]
+# Indices into a job's flattened table of totals, and the amounts to add there.
+TaskResult = tuple[Int64s, Floats]
 
-# Long enough to hide Python's overhead, short enough to share out evenly.
-_USUAL_CYCLES = 6e7
-# Beyond this, Ctrl-C should not wait for the task.
-_LONG_CYCLES = 5e8
-# Beyond this, a tree's forests are split between tasks.
-_MAX_CYCLES = 1e10
+_USUAL_CYCLES = 6e7  # Long enough to hide Python's overhead, short enough to share out evenly.
+_LONG_CYCLES = 5e8  # Beyond this, Ctrl-C should not wait for the task.
+_MAX_CYCLES = 1e10  # Beyond this, the forests are divided between tasks.
 
 
 class Task(NamedTuple):
@@ -34,17 +31,19 @@ class Task(NamedTuple):
 
     job: int
     forests: slice
-    seeds: NDArray[np.uint64]
-    is_long: bool = False
+    seeds: UInt64s
+    is_long: bool
 
 
-def plan_tasks(job: int, shape: Shape, seeds: NDArray[np.uint64], uses_lanes: bool) -> list[Task]:
+def plan_tasks(job: int, shape: JobShape, strategy: Strategy, seeds: UInt64s) -> list[Task]:
     """Cut up a job that grows one tree of each forest from each seed."""
-    cycles, unit = tree_cycles(shape), WIDE_LANES if uses_lanes else 1
-    most = min(int(_MAX_CYCLES / cycles), shape.most_together if uses_lanes else shape.n_forests)
-    most = shape.n_forests if most == shape.n_forests else max(1, most // unit) * unit
-    n_parts = -(-shape.n_forests // most)
-    n_forests = min(-(-shape.n_forests // (n_parts * unit)) * unit, shape.n_forests)
+    cycles, uses_lanes = tree_cycles(shape), strategy.min_lane_rows != NO_LANES
+    most = min(int(_MAX_CYCLES / cycles), shape.max_batch if uses_lanes else shape.n_forests)
+    multiple = PAIR_LANES if uses_lanes else 1
+    if most < shape.n_forests:
+        most = max(1, most // multiple) * multiple
+    n_parts = math.ceil(shape.n_forests / most)
+    n_forests = min(math.ceil(shape.n_forests / (n_parts * multiple)) * multiple, shape.n_forests)
     n_trees = max(1, round(_USUAL_CYCLES / (cycles * n_forests)))
     is_long = cycles * n_forests > _LONG_CYCLES
     return [
@@ -54,76 +53,105 @@ def plan_tasks(job: int, shape: Shape, seeds: NDArray[np.uint64], uses_lanes: bo
     ]
 
 
-class Jobs:
-    """Some jobs, and the workspaces that their finished tasks have left for the next ones."""
+class SharedJobs:
+    """What the tasks in one process share: the jobs, and the memory to work in."""
 
-    def __init__(self, jobs: list[Job]) -> None:
-        self.jobs = jobs
-        self.spares: deque[tuple[tuple[int, int], Workspaces]] = deque()
+    def __init__(self, jobs: list[Job], bytes_per_task: int) -> None:
+        self.jobs, self._bytes_per_task = jobs, bytes_per_task
+        self._spares: deque[tuple[tuple[int, int], Workspaces]] = deque()
+        self._permits = Semaphore(max(1, available_memory() // bytes_per_task))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Jobs, (self.jobs,)
+        return SharedJobs, (self.jobs, self._bytes_per_task)
+
+    @contextmanager
+    def lend_workspaces(self, task: Task, job: Job) -> Iterator[Workspaces]:
+        """Wait until there is memory. Reuse a spare if it fits, since fresh memory is slow."""
+        kind, spare_kind, workspaces = (task.job, len(job.y)), None, None
+        with self._permits:
+            with suppress(IndexError):
+                spare_kind, workspaces = self._spares.pop()
+            if workspaces is None or spare_kind != kind:
+                del workspaces
+                workspaces = allocate_workspaces(job)
+            yield workspaces
+            self._spares.append((kind, workspaces))
 
 
-def run_task(jobs: Jobs, task: Task) -> CellAmounts:
-    """Grow the task's trees; return cells of the job's flat table, and what to add to them."""
+MapTasks = Callable[[Callable[[Any, Any], TaskResult], Any, list[Any]], Iterator[TaskResult]]
+"""Takes `function`, `shared` and `tasks`, and yields each `function(shared, task)`, in order."""
+
+
+def run_tasks(jobs: list[Job], tasks: list[Task], map_tasks: MapTasks) -> Iterator[TaskResult]:
+    """Yield each task's result, or raise MemoryError if there is no room for even one task."""
+    job = _narrow(jobs[0], tasks[0].forests)
+    # Memory costs nothing until it is written, so allocating is a cheap way to measure.
+    n_bytes = _count_bytes((allocate_workspaces(job), allocate_updates(_capacity(job, tasks[0]))))
+    # Room is made for unusual trees. A usual one uses half of it or more.
+    require_memory(n_bytes // 2, "Growing the trees")
+    return map_tasks(_run_task, SharedJobs(jobs, n_bytes), tasks)
+
+
+def _run_task(shared: SharedJobs, task: Task) -> TaskResult:
     if not task.is_long:
-        return _grow(jobs, task)
+        return _grow_task(shared, task)
     # Compiled code is deaf to Ctrl-C, but a thread that waits for it is not.
     with ThreadPool(1) as helper:
-        answer = helper.apply_async(_grow, (jobs, task))
-        while not answer.ready():
-            answer.wait(0.1)  # A wait without a limit can miss the signal.
-        return answer.get()
+        result = helper.apply_async(_grow_task, (shared, task))
+        while not result.ready():
+            result.wait(0.1)  # A wait without a limit can miss the signal.
+        return result.get()
 
 
-def _grow(jobs: Jobs, task: Task) -> CellAmounts:
-    job, seeds = _read_only(_narrow(jobs.jobs[task.job], task.forests)), _read_only(task.seeds)
-    capacity = len(seeds) * _likely_records(job)
-    with _workspaces(jobs, task.job, job) as workspaces:
-        while True:
-            records = Records(
-                np.empty(capacity, np.int64), np.empty(capacity), np.zeros(1, np.int64)
-            )
-            grow_block(job, seeds, *workspaces, records)
-            count = int(records.length[0])
-            if count <= capacity:
-                records.cells[:count] += task.forests.start * job.columns.n_features
-                return records.cells[:count], records.amounts[:count]
-            capacity = count
+def _grow_task(shared: SharedJobs, task: Task) -> TaskResult:
+    job = _narrow(shared.jobs[task.job], task.forests)
+    with shared.lend_workspaces(task, job) as workspaces:
+        indices, amounts = grow(job, task.seeds, workspaces, _capacity(job, task))
+    indices += task.forests.start * math.prod(table_shape(job)[1:])
+    return indices, amounts
 
 
-def allocate_workspaces(job: Job) -> Workspaces:
-    """Make everything that `grow_block` writes to, but for the records."""
-    work = allocate(job)
-    return work, allocate_lanes(job, work.bags), allocate_scoring(job)
+def grow(job: Job, seeds: UInt64s, workspaces: Workspaces, capacity: int) -> TaskResult:
+    """Call the compiled code, and again if its updates exceed `capacity`."""
+    updates = allocate_updates(capacity)
+    grow_trees(_read_only(job), _read_only(seeds), *workspaces, updates)
+    length = int(updates.length[0])
+    if length > capacity:
+        return grow(job, seeds, workspaces, length)
+    return updates.indices[:length], updates.amounts[:length]
 
 
-@contextmanager
-def _workspaces(jobs: Jobs, number: int, job: Job) -> Iterator[Workspaces]:
-    """Reuse a spare if it fits, because fresh memory is slow to touch."""
-    kind, spare_kind = (number, len(job.codes)), None
-    with suppress(IndexError):
-        spare_kind, workspaces = jobs.spares.pop()
-    if spare_kind != kind:
-        workspaces = allocate_workspaces(job)
-    yield workspaces
-    jobs.spares.append((kind, workspaces))
+def table_shape(job: Job) -> tuple[int, ...]:
+    """Return the shape of the job's table of totals."""
+    (n_forests, n_rows), n_features = job.y.shape, job.columns.n_features
+    if job.settings.measure == PREDICTIONS:
+        return n_forests, n_rows, job.encoding.n_outputs + 1
+    return (n_features, n_rows) if job.settings.measure == ROW_LOSSES else (n_forests, n_features)
 
 
-def _likely_records(job: Job) -> int:
-    """Guess generously for one tree of each forest: memory that is never written costs nothing."""
-    per_row = {ROW_RISES: 8 * job.settings.n_repeats, PREDICTIONS: job.encoding.n_outputs + 1}
-    return job.codes.size * per_row.get(job.settings.measure, 1)
+def _capacity(job: Job, task: Task) -> int:
+    """Guess generously how many updates a task makes."""
+    n_held_out = len(job.held_out.rows) or job.y.shape[1] // 2
+    per_tree = {
+        ROW_LOSSES: 16 * job.settings.n_repeats * n_held_out,
+        PREDICTIONS: (job.encoding.n_outputs + 1) * n_held_out,
+    }.get(job.settings.measure, min(job.strategy.likely_splits, len(job.sampler.rows)))
+    return len(task.seeds) * len(job.y) * per_tree
 
 
 def _narrow(job: Job, forests: slice) -> Job:
-    lottery = job.lottery
-    if len(lottery.guide) > 1:
-        lottery = lottery._replace(
-            cumulative=lottery.cumulative[forests], guide=lottery.guide[forests]
+    """Keep only some of a job's forests."""
+    sampler, inputs = job.sampler, job.lane_inputs
+    if len(sampler.guide) > 1:
+        sampler = sampler._replace(
+            cumulative=sampler.cumulative[forests], guide=sampler.guide[forests]
         )
-    return job._replace(codes=job.codes[forests], seats=job.seats[forests], lottery=lottery)
+    inputs = inputs._replace(quantized_y=inputs.quantized_y[forests])
+    return job._replace(y=job.y[forests], sampler=sampler, lane_inputs=inputs)
+
+
+def _count_bytes(part: Any) -> int:
+    return sum(map(_count_bytes, part)) if isinstance(part, tuple) else getattr(part, "nbytes", 0)
 
 
 def _read_only(part: Any) -> Any:

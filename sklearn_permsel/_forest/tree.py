@@ -1,172 +1,219 @@
-"""One tree: its root, its splits, and the way of a row through it."""
+"""One tree: its nodes, and the partition of its rows among them."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from .criterion import Best, draws_in
-from .features import Columns
-from .jit import inlined, kernel, signed
-from .machine import as_written
+from ._compiler import inlined, intrinsics, kernel, signed, unsigned
+from .arrays import Int32s, Int64s, Records, UInt8s, UInt32s
+from .criterion import SplitInfo, pack_sum, size_of, y_sum_of
+from .job import Job
 from .response import Encoding
-from .workspace import LEAF, Node, Tree
+from .sampling import Candidates, column_of, missing_go_to_left
 
-FIRST_LONE_TURN = 2**31  # The lanes count their turns from zero.
+LEAF = -1
+FIRST_OWN_CANDIDATE_SET = 2**31  # Those below are shared between forests, in `batched`.
+_CATEGORY_BYTES = 32
+
+Node = Any
+"""Annotation for one record of dtype `NODE`."""
+
+NODE = np.dtype(
+    [
+        ("y_sum", np.int64),  # Of count * y. Known once the node's rows are listed.
+        ("gain", np.float64),  # The fall in squared error of the fixed-point y.
+        ("size", np.int32),  # The sum of its rows' counts.
+        ("start", np.uint32),  # Its range of `Tree.rows`.
+        ("stop", np.uint32),
+        ("column", np.int32),  # Or LEAF.
+        ("left", np.uint32),  # The right child follows the left one.
+        ("candidate_set", np.uint32),  # The number of its draw of candidates.
+        # A number goes left if (bin + missing_go_to_left) % 256 <= bin_threshold: adding 1 makes
+        # MISSING_BIN the lowest.
+        ("bin_threshold", np.uint8),
+        ("missing_go_to_left", np.uint8),
+        ("is_category", np.bool_),
+        ("is_open", np.bool_),  # Still to be searched.
+    ]
+)
 
 
-@inlined
-def tree_in(trees: Tree, slot: int) -> Tree:
-    """View one slot of the workspace."""
-    at = np.uint64(slot)
+class Tree(NamedTuple):
+    """A growing tree. In an array of trees, the first four fields have one more axis."""
+
+    nodes: Records
+    n_nodes: Int64s  # One element.
+    left_categories: UInt8s  # (nodes, 32): a bit for each bin that goes left.
+    rows: UInt32s  # The distinct in-bag rows, grouped by node.
+    packed_sums: Int64s  # (all rows,): zero out of the bag.
+    y: Int32s  # (all rows,)
+
+
+def allocate_trees(job: Job, n_trees: int, max_splits: int) -> Tree:
+    """Make an array of trees. They share the last two fields, so they must take turns."""
+    n_train, n_rows = len(job.sampler.rows), job.y.shape[1]
+    n_nodes = 2 * min(max_splits, n_train) + 1
+    bitsets = n_nodes if job.columns.is_category.any() else 0
     return Tree(
-        trees.nodes[at],
-        trees.n_nodes[at],
-        trees.levels[at],
-        trees.rows[at],
-        trees.sums,
-        trees.codes,
+        np.zeros((n_trees, n_nodes), NODE),
+        np.zeros((n_trees, 1), np.int64),
+        np.zeros((n_trees, bitsets, _CATEGORY_BYTES), np.uint8),
+        np.zeros((n_trees, n_train + 1), np.uint32),  # Some loops go one past the end.
+        np.empty(n_rows, np.int64),
+        np.empty(n_rows, np.int32),
     )
 
 
+@inlined
+def tree_at(trees: Tree, index: int) -> Tree:
+    """View one of an array of trees."""
+    at = unsigned(index)
+    nodes, n_nodes, categories = trees.nodes[at], trees.n_nodes[at], trees.left_categories[at]
+    return Tree(nodes, n_nodes, categories, trees.rows[at], trees.packed_sums, trees.y)
+
+
 @kernel
-def weigh(
-    tree: Tree,
-    rows: NDArray[np.uint32],
-    codes: NDArray[np.int32],
-    draws: NDArray[np.uint32],
-    encoding: Encoding,
-) -> int:
-    """Note the response and draws of some rows, and return their total."""
-    total, upcoming = 0, rows[0]
-    for place in range(len(rows)):
-        row, upcoming = upcoming, rows[min(place + 1, len(rows) - 1)]  # See `jit.py`.
-        code = codes[row]
-        value = signed(code) if encoding.n_outputs == 1 else encoding.full_value
-        packed = draws[row] * (value << encoding.count_bits | 1)
-        tree.codes[row], tree.sums[row], total = code, packed, total + packed
+def load_rows(job: Job, forest: int, counts: UInt32s, rows: UInt32s, tree: Tree) -> int:
+    """Set `tree.y` and `tree.packed_sums` for some rows, and return their packed sum."""
+    y, encoding, total, upcoming = job.y[unsigned(forest)], job.encoding, 0, rows[0]
+    for i in range(len(rows)):
+        row, upcoming = upcoming, rows[min(i + 1, len(rows) - 1)]  # Reads before writes.
+        value = encoding.one if encoding.is_multiclass else signed(y[row])
+        packed = pack_sum(signed(counts[row]), value, encoding)
+        tree.y[row], tree.packed_sums[row], total = y[row], packed, total + packed
     return total
 
 
 @inlined
-def plant(tree: Tree, total: int, encoding: Encoding, min_size: int) -> None:
-    """Start a tree on the rows that have draws. All rows must have been weighed."""
-    n_rows = signed(0)
-    for row in range(len(tree.sums)):
-        tree.rows[np.uint64(n_rows)] = row
-        n_rows += tree.sums[row] != 0
-    tree.n_nodes[0] = 1
-    set_leaf(tree.nodes, signed(0), signed(0), n_rows, total)
-    open_if_splittable(tree, tree.nodes[0], encoding, min_size)
+def init_root(job: Job, tree: Tree, packed_sum: int) -> None:
+    """Start a tree on the in-bag rows. All rows must have been loaded."""
+    n_rows = 0
+    for row in range(len(tree.packed_sums)):
+        tree.rows[unsigned(n_rows)] = row
+        n_rows += tree.packed_sums[row] != 0
+    tree.n_nodes[0] = 0
+    add_leaf(tree, 0, n_rows, size_of(packed_sum, job.encoding))
+    _open_if_splittable(job, tree, tree.nodes[0], y_sum_of(packed_sum, job.encoding))
 
 
 @inlined
-def set_leaf(nodes: NDArray[np.void], index: int, start: int, stop: int, total: int) -> None:
-    """Make a new node."""
-    node = nodes[np.uint64(index)]
-    node.start, node.stop, node.total = start, stop, total
-    node.column, node.turn = LEAF, FIRST_LONE_TURN + index
+def add_leaf(tree: Tree, start: int, stop: int, size: int) -> None:
+    """Append a node."""
+    node_id = tree.n_nodes[0]
+    node, tree.n_nodes[0] = tree.nodes[unsigned(node_id)], node_id + 1
+    node.start, node.stop, node.size = start, stop, size
+    node.column, node.candidate_set = LEAF, FIRST_OWN_CANDIDATE_SET + node_id
 
 
 @inlined
-def open_if_splittable(tree: Tree, node: Node, encoding: Encoding, min_size: int) -> None:
-    """Open a node, unless it is small or pure."""
-    node.is_open = draws_in(node.total, encoding) > min_size and not _is_pure(tree, node)
+def add_children(tree: Tree, node: Node, n_left_rows: int, left_size: int) -> None:
+    """Append a node's two children."""
+    node.left, middle = tree.n_nodes[0], node.start + n_left_rows
+    add_leaf(tree, signed(node.start), middle, left_size)
+    add_leaf(tree, middle, signed(node.stop), node.size - left_size)
+
+
+@inlined
+def set_split(job: Job, node: Node, best: SplitInfo, candidates: Candidates) -> None:
+    """Write the best split into a node."""
+    column = column_of(best.scan, candidates)
+    node.column, node.is_category = column, job.columns.is_category[column]
+    node.missing_go_to_left, node.bin_threshold = missing_go_to_left(best.scan), best.bin_threshold
+    node.gain, node.is_open = best.gain / node.size, False
+
+
+@kernel
+def set_left_categories(bins: UInt8s, n_left: int, others_go_left: bool, bitset: UInt8s) -> None:
+    """Send the first `n_left` of a node's `bins` left, and the rest right."""
+    for byte in range(_CATEGORY_BYTES):
+        bitset[byte] = 255 * others_go_left
+    for i in range(len(bins)):
+        if (i < n_left) != others_go_left:
+            bitset[bins[i] >> 3] ^= 1 << (bins[i] & 7)
+
+
+@inlined
+def goes_left(tree: Tree, node_id: int, bin_index: Any) -> bool:
+    """Apply a node's split to one value."""
+    node = tree.nodes[unsigned(node_id)]
+    if node.is_category:
+        byte = tree.left_categories[unsigned(node_id), unsigned(bin_index >> 3)]
+        return ((byte >> (bin_index & 7)) & 1) != 0
+    return np.uint8(bin_index + node.missing_go_to_left) <= node.bin_threshold
+
+
+@inlined
+def split_node(job: Job, tree: Tree, node_id: int, spare_rows: UInt32s) -> None:
+    """Make the children of a node that has its split, and share out its rows."""
+    node = tree.nodes[unsigned(node_id)]
+    rows = tree.rows[node.start : node.stop]
+    n_left = partition(tree, node_id, job.columns.bins[np.uint32(node.column)], rows, spare_rows)
+    left_is_smaller = 2 * n_left < len(rows)
+    smaller = _add_up(tree, rows[:n_left] if left_is_smaller else rows[n_left:])
+    size, y_sum = size_of(smaller, job.encoding), y_sum_of(smaller, job.encoding)
+    if not left_is_smaller:
+        size, y_sum = node.size - size, node.y_sum - y_sum
+    add_children(tree, node, n_left, size)
+    for side in range(2):
+        child = tree.nodes[unsigned(node.left + side)]
+        _open_if_splittable(job, tree, child, node.y_sum - y_sum if side else y_sum)
+
+
+@inlined
+def partition(tree: Tree, node_id: int, bins: UInt8s, rows: UInt32s, spare_rows: UInt32s) -> int:
+    """Move the `rows` that go left to the front, and return their number.
+
+    Both sides keep their order, so that later passes read memory forwards.
+    """
+    n_left = n_right = unsigned(0)
+    for first in range(0, len(rows), 64):
+        run, sides = rows[first : first + 64], unsigned(0)  # Reads before writes.
+        for i in range(len(run)):
+            row = run[unsigned(len(run) - 1 - i)]
+            sides += sides + unsigned(goes_left(tree, node_id, bins[row]))
+        for i in range(len(run)):
+            rows[n_left] = spare_rows[n_right] = run[i]
+            n_left += sides & unsigned(1)
+            n_right += ~sides & unsigned(1)
+            sides >>= unsigned(1)
+    right = rows[n_left:]
+    for i in range(len(right)):
+        right[i] = spare_rows[i]
+    return len(rows) - len(right)
+
+
+@inlined
+def _add_up(tree: Tree, rows: UInt32s) -> int:
+    packed_sum = 0
+    for i in range(len(rows)):
+        packed_sum += tree.packed_sums[rows[i]]
+        intrinsics.memory_barrier()
+    return packed_sum
+
+
+@inlined
+def _open_if_splittable(job: Job, tree: Tree, node: Node, y_sum: int) -> None:
+    node.y_sum = y_sum
+    node.is_open = node.size > job.settings.min_node_size and not _is_pure(tree, node)
 
 
 @inlined
 def _is_pure(tree: Tree, node: Node) -> bool:
-    code = tree.codes[tree.rows[node.start]]
-    for place in range(node.start, node.stop):  # noqa: SIM110
-        if tree.codes[tree.rows[place]] != code:
+    first_y = tree.y[tree.rows[node.start]]
+    for i in range(node.start, node.stop):  # noqa: SIM110
+        if tree.y[tree.rows[i]] != first_y:
             return False
     return True
 
 
 @inlined
-def goes_left(node: Node, levels: NDArray[np.uint8], bin_index: Any) -> bool:
-    """Apply a node's split to one value."""
-    if node.is_category:
-        return (levels[np.uint64(bin_index >> 3)] >> (bin_index & 7)) & 1 != 0
-    return np.uint8(bin_index + node.wrap) <= node.cut
-
-
-@inlined
-def partition(
-    node: Node,
-    levels: NDArray[np.uint8],
-    bins: NDArray[np.uint8],
-    rows: NDArray[np.uint32],
-    spare: NDArray[np.uint32],
-) -> int:
-    """Move the rows that go left to the front, and return their number.
-
-    Both sides keep their order, so that later passes read memory forwards.
-    """
-    n_left = n_right = np.uint64(0)
-    for first in range(0, len(rows), 64):
-        # All the reads, then all the writes: see `jit.py`.
-        run, sides = rows[first : first + 64], np.uint64(0)
-        for place in range(len(run)):
-            sides += sides + np.uint64(
-                goes_left(node, levels, bins[run[np.uint64(len(run) - 1 - place)]])
-            )
-        for place in range(len(run)):
-            rows[n_left] = spare[n_right] = run[place]
-            n_left += sides & np.uint64(1)
-            n_right += ~sides & np.uint64(1)
-            sides >>= np.uint64(1)
-    right = rows[n_left:]
-    for place in range(len(right)):
-        right[place] = spare[place]
-    return len(rows) - len(right)
-
-
-@inlined
-def _total(tree: Tree, rows: NDArray[np.uint32]) -> int:
-    total = 0
-    for place in range(len(rows)):
-        total += tree.sums[rows[place]]
-        as_written()
-    return total
-
-
-@inlined
-def make_cut(
-    columns: Columns,
-    encoding: Encoding,
-    tree: Tree,
-    node: Node,
-    best: Best,
-    drawn: NDArray[np.uint32],
-) -> None:
-    """Write the best cut into a node, and reserve its two children."""
-    column = drawn[np.uint64(best.choice >> 9)]
-    node.column, node.is_category = column, columns.is_category[column]
-    node.wrap, node.cut = best.choice >> 8 & 1, best.choice & 255
-    node.gain = best.gain / draws_in(node.total, encoding)
-    node.left, node.is_open = tree.n_nodes[0], False
-    tree.n_nodes[0] += 2
-
-
-@inlined
-def split_rows(
-    columns: Columns,
-    encoding: Encoding,
-    min_size: int,
-    tree: Tree,
-    index: int,
-    spare: NDArray[np.uint32],
-) -> None:
-    """Share out the listed rows of a node that has its cut."""
-    node = tree.nodes[index]
-    rows = tree.rows[node.start : node.stop]
-    n_left = partition(node, tree.levels[index], columns.bins[np.uint32(node.column)], rows, spare)
-    left_is_smaller = 2 * n_left < len(rows)
-    smaller_total = _total(tree, rows[:n_left] if left_is_smaller else rows[n_left:])
-    left_total = smaller_total if left_is_smaller else node.total - smaller_total
-    middle, children = node.start + n_left, tree.nodes[node.left :]
-    set_leaf(tree.nodes, signed(node.left), signed(node.start), middle, left_total)
-    set_leaf(tree.nodes, node.left + 1, middle, signed(node.stop), node.total - left_total)
-    for side in range(2):
-        open_if_splittable(tree, children[side], encoding, min_size)
+def sum_outputs(tree: Tree, node: Node, encoding: Encoding, y_sums: Int64s) -> None:
+    """Write the node's sum of count * y in each output to `y_sums` (outputs,)."""
+    if not encoding.is_multiclass:
+        y_sums[0] = node.y_sum
+        return
+    for output in range(encoding.n_outputs):
+        y_sums[output] = 0
+    for i in range(node.start, node.stop):
+        row = tree.rows[i]
+        y_sums[np.uint32(tree.y[row])] += y_sum_of(tree.packed_sums[row], encoding)

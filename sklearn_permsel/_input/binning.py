@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._forest.features import MAX_BINS, MISSING_BIN
+from .._forest import MAX_BINS, MISSING_BIN
 
 
 class BinnedBlock(NamedTuple):

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from .._forest.features import feature_chunks
+from .._forest import feature_chunks
 from .cells import WIDER_THAN_NUMPY, Column, holds_numbers, read_array, read_series
 from .tables import Table, as_frame, column_labels, is_frame, take_columns
 

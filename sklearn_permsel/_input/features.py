@@ -7,7 +7,7 @@ import numpy as np
 from joblib import Parallel, delayed
 from numpy.typing import NDArray
 
-from .._forest.features import BinnedFeatures, allocate_bins, feature_chunks
+from .._forest import BinnedFeatures, allocate_bins, feature_chunks
 from .binning import BinnedBlock, bin_block
 from .blocks import Block, Rows, column_name, read_blocks
 from .cells import Column, as_floats

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from .._forest.features import MAX_BINS
+from .._forest import MAX_BINS
 from .cells import Column
 
 

@@ -5,8 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._forest.features import MAX_FEATURES
-from .._forest.response import MAX_ROWS
+from .._forest import MAX_FEATURES, MAX_ROWS
 from .._inference.shuffles import is_constant_within
 from .tables import Table
 from .target import Target, read_target

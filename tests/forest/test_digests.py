@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 
-from sklearn_permsel._forest.features import MISSING_BIN, BinnedFeatures, allocate_bins
+from sklearn_permsel._forest import MISSING_BIN, BinnedFeatures, allocate_bins
 from sklearn_permsel._models.forest import ForestModel
 
 PINNED = Path(__file__).with_name("digests.json")
@@ -41,11 +41,11 @@ CASES = {
     "sorted lanes, weights of labels": Case(200, 100, 20, 30, 2, weights="labels"),
     "sorted lanes, forests in two tasks": Case(60, 60, 300, 20, measure="impurity"),
     "sorted lanes, permutation": Case(200, 90, 64, 30, 3, "permutation", is_mixed=True),
-    "histogram lanes": Case(6000, 20, 21, 7, min_node_size=100),
-    "histogram lanes, two classes": Case(6000, 20, 16, 6, 2, min_node_size=100, weights="rows"),
-    "histogram lanes, mixed": Case(6000, 20, 16, 9, min_node_size=100, is_mixed=True),
-    "histogram lanes, no room to cache": Case(20_000, 110, 16, 5, min_node_size=2000, n_trees=1),
-    "histogram lanes, permutation": Case(6000, 20, 16, 5, 0, "permutation", 300),
+    "bucket lanes": Case(6000, 20, 21, 7, min_node_size=100),
+    "bucket lanes, two classes": Case(6000, 20, 16, 6, 2, min_node_size=100, weights="rows"),
+    "bucket lanes, mixed": Case(6000, 20, 16, 9, min_node_size=100, is_mixed=True),
+    "bucket lanes, no room to cache": Case(20_000, 110, 16, 5, min_node_size=2000, n_trees=1),
+    "bucket lanes, permutation": Case(6000, 20, 16, 5, 0, "permutation", 300),
     "one forest": Case(700, 100, 1, 50, is_mixed=True, min_node_size=1),
     "one forest, two classes": Case(700, 30, 1, 5, 2, "impurity", is_mixed=True),
     "one forest, five classes": Case(700, 30, 1, 10, 5, is_mixed=True, weights="rows"),

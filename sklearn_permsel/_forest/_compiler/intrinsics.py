@@ -1,0 +1,112 @@
+"""Single instructions and hints to LLVM, for which Numba has no words."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from .jit import inlined
+
+_INT32 = ir.IntType(32)
+
+
+def pointer_to(context: Any, builder: Any, kind: Any, array: Any, first: Any, length: Any) -> Any:
+    """Emit the address of `array[first : first + length]`, checked under NUMBA_BOUNDSCHECK."""
+    view = context.make_array(kind)(context, builder, array)
+    if context.enable_boundscheck:
+        stop = builder.add(first, first.type(length) if isinstance(length, int) else length)
+        is_before = builder.icmp_signed("<", first, first.type(0))
+        with builder.if_then(builder.or_(is_before, builder.icmp_signed(">", stop, view.nitems))):
+            context.call_conv.return_user_exc(builder, IndexError, ("slice is out of bounds",))
+    return builder.gep(view.data, [first])
+
+
+@intrinsic
+def load_word(_: Any, array: Any, first: Any) -> Any:
+    """Read eight bytes from `array[first]` on, as one integer with the first of them lowest."""
+    length = 64 // array.dtype.bitwidth
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = pointer_to(context, builder, array, arguments[0], arguments[1], length)
+        return builder.load(builder.bitcast(address, ir.IntType(64).as_pointer()), align=1)
+
+    return types.int64(array, types.intp), lower
+
+
+@intrinsic
+def unchecked_slice(_: Any, array: Any, first: Any, length: Any) -> Any:
+    """Return `array[first : first + length]`, without the cost of clipping it to the array."""
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        view = context.make_array(array)(context, builder, arguments[0])
+        view.data, view.nitems = pointer_to(context, builder, array, *arguments), arguments[2]
+        view.shape = cgutils.pack_array(builder, [arguments[2]])
+        view.meminfo = view.meminfo.type(None)  # It does not own the memory.
+        return view._getvalue()
+
+    return array(array, types.intp, types.intp), lower
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start to fetch `array[index]` into the CPU's cache. Any index is safe."""
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
+        prototype = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT32, _INT32, _INT32])
+        function = cgutils.get_or_insert_function(builder.module, prototype, "llvm.prefetch.p0")
+        builder.call(function, [address, _INT32(0), _INT32(3), _INT32(1)])
+        return context.get_dummy_value()
+
+    return types.none(array, types.intp), lower
+
+
+def _bit_counter(instruction: str, *options: Any) -> Any:
+    @intrinsic
+    def count(_: Any, bits: Any) -> Any:
+        def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return getattr(builder, instruction)(arguments[0], *options)
+
+        return types.int64(types.int64), lower
+
+    return count
+
+
+leading_zeros = _bit_counter("ctlz", cgutils.false_bit)
+trailing_zeros = _bit_counter("cttz", cgutils.false_bit)
+count_ones = _bit_counter("ctpop")
+
+
+@inlined
+def pop_lowest_bit(bits: int) -> tuple[int, int]:
+    """Return the number of the lowest set bit, and the bits without it."""
+    return trailing_zeros(bits), bits & (bits - 1)
+
+
+@intrinsic
+def memory_barrier(_: Any) -> Any:
+    """Keep LLVM from merging memory accesses across this point. It emits no instruction.
+
+    That stops it from vectorising a short loop over scattered rows, and from making a masked
+    write out of a read and a write. Both are slower than the plain code.
+    """
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        builder.asm(ir.FunctionType(ir.VoidType(), []), "", "~{memory}", [], side_effect=True)
+        return context.get_dummy_value()
+
+    return types.none(), lower
+
+
+@intrinsic
+def value_barrier(_: Any, number: Any) -> Any:
+    """Return an integer as it is, but keep LLVM from merging the arithmetic before and after."""
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        prototype = ir.FunctionType(arguments[0].type, [arguments[0].type])
+        return builder.asm(prototype, "", "=r,0", arguments, side_effect=False)
+
+    return types.int64(types.int64), lower

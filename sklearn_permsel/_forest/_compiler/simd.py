@@ -1,0 +1,304 @@
+"""Short vectors for Numba, lowered to plain LLVM vector types so that any CPU can run them.
+
+Vectors hold float32, int32 or bool. Arithmetic and comparisons use Python's operators, and a
+scalar operand is repeated across the lanes. No operation is fused or reordered, so results
+have the same bits on every CPU.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from .intrinsics import pointer_to
+from .jit import inlined
+
+LANES = 8
+
+Vector = Any
+"""Annotation for a vector inside a kernel."""
+
+_INT16, _INT32 = ir.IntType(16), ir.IntType(32)
+_ELEMENTS = {
+    types.float32: ir.FloatType(),
+    types.int32: _INT32,
+    types.uint8: ir.IntType(8),
+    types.uint16: _INT16,
+    types.boolean: ir.IntType(1),
+}
+
+
+class _VectorType(types.Type):
+    def __init__(self, dtype: Any, width: int) -> None:
+        self.dtype, self.width = dtype, width
+        super().__init__(name=f"{dtype}x{width}")
+
+    def llvm(self) -> Any:
+        return ir.VectorType(_ELEMENTS[self.dtype], self.width)
+
+    def holding(self, dtype: Any) -> "_VectorType":
+        return _VectorType(dtype, self.width)
+
+
+@register_model(_VectorType)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector_type: _VectorType) -> None:
+        super().__init__(manager, vector_type, vector_type.llvm())
+
+
+def _as_vector(context: Any, builder: Any, value: Any, given: Any, wanted: _VectorType) -> Any:
+    if isinstance(given, _VectorType):
+        return value
+    scalar = context.cast(builder, value, given, wanted.dtype)
+    first = builder.insert_element(wanted.llvm()(None), scalar, _INT32(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_INT32, wanted.width)(None))
+
+
+def _first_vector(*operands: Any) -> Any:
+    return next((operand for operand in operands if isinstance(operand, _VectorType)), None)
+
+
+def _define_operator(function: Any, emit: Callable[..., Any], result_dtype: Any = None) -> None:
+    def typer(left: Any, right: Any) -> Any:
+        vector = _first_vector(left, right)
+        return vector and vector.holding(result_dtype or vector.dtype)
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = _first_vector(*signature.args)
+        left, right = (
+            _as_vector(context, builder, value, given, vector)
+            for value, given in zip(arguments, signature.args, strict=True)
+        )
+        return emit(builder, vector.dtype == types.float32, left, right)
+
+    type_callable(function)(lambda _: typer)
+    lower_builtin(function, _VectorType, _VectorType)(lower)
+    lower_builtin(function, _VectorType, types.Number)(lower)
+    lower_builtin(function, types.Number, _VectorType)(lower)
+
+
+def _define_arithmetic(function: Any, instruction: str) -> None:
+    def emit(builder: Any, is_float: bool, left: Any, right: Any) -> Any:
+        return getattr(builder, "f" + instruction if is_float else instruction)(left, right)
+
+    _define_operator(function, emit)
+
+
+def _define_comparison(function: Any, symbol: str) -> None:
+    def emit(builder: Any, is_float: bool, left: Any, right: Any) -> Any:
+        return (builder.fcmp_ordered if is_float else builder.icmp_signed)(symbol, left, right)
+
+    _define_operator(function, emit, types.boolean)
+
+
+_define_arithmetic(operator.add, "add")
+_define_arithmetic(operator.sub, "sub")
+_define_arithmetic(operator.mul, "mul")
+_define_arithmetic(operator.truediv, "div")
+_define_arithmetic(operator.and_, "and_")
+_define_arithmetic(operator.or_, "or_")
+_define_arithmetic(operator.xor, "xor")
+_define_arithmetic(operator.lshift, "shl")
+_define_arithmetic(operator.rshift, "ashr")
+_define_comparison(operator.gt, ">")
+_define_comparison(operator.eq, "==")
+
+
+def _address(context: Any, builder: Any, kind: Any, arguments: Any, vector: Any) -> Any:
+    """Point at the vector that starts at `array[first]`, the first two arguments."""
+    address = pointer_to(context, builder, kind, arguments[0], arguments[1], vector.width)
+    return builder.bitcast(address, vector.llvm().as_pointer())
+
+
+@intrinsic
+def load(_: Any, array: Any, first: Any) -> Any:
+    """Return `array[first : first + LANES]`."""
+    vector = _VectorType(array.dtype, LANES)
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_address(context, builder, array, arguments, vector), align=4)
+
+    return vector(array, types.intp), lower
+
+
+@intrinsic
+def store(_: Any, array: Any, first: Any, vector: Any) -> Any:
+    """Set `array[first : first + LANES] = vector`."""
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = _address(context, builder, array, arguments, vector)
+        builder.store(arguments[2], address, align=4)
+        return context.get_dummy_value()
+
+    return types.none(array, types.intp, vector), lower
+
+
+@intrinsic
+def gather(_: Any, matrix: Any, firsts: Any, second: Any) -> Any:
+    """Return `matrix[firsts, second]` as int32, for a matrix of unsigned elements."""
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        array = context.make_array(matrix)(context, builder, arguments[0])
+        gathered, checks = _VectorType(matrix.dtype, LANES).llvm()(None), context.enable_boundscheck
+        for lane in map(_INT32, range(LANES)):
+            first = builder.zext(builder.extract_element(arguments[1], lane), arguments[2].type)
+            address = cgutils.get_item_pointer(
+                context, builder, matrix, array, [first, arguments[2]], boundscheck=checks
+            )
+            gathered = builder.insert_element(gathered, builder.load(address), lane)
+        return builder.zext(gathered, firsts.llvm())
+
+    return firsts(matrix, firsts, types.intp), lower
+
+
+@intrinsic
+def bits_at_most(_: Any, array: Any, first: Any, shift: Any, limit: Any) -> Any:
+    """Return 64 bits: bit i tells if `array[first + i] + shift <= limit`.
+
+    The elements are unsigned, and the addition wraps round.
+    """
+    vector = _VectorType(array.dtype, 64)
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        values = builder.load(_address(context, builder, array, arguments, vector), align=1)
+        shifts, limits = (
+            _as_vector(context, builder, value, array.dtype, vector) for value in arguments[2:]
+        )
+        is_low = builder.icmp_unsigned("<=", builder.add(values, shifts), limits)
+        return builder.bitcast(is_low, ir.IntType(64))
+
+    return types.int64(array, types.intp, array.dtype, array.dtype), lower
+
+
+@intrinsic
+def shuffle_bytes(_: Any, array: Any, source: Any, target: Any, order: Any) -> Any:
+    """Copy 16 bytes from `array[source]` on to `array[target]` on, in the `order` of 16 indices."""
+    vector, length = _VectorType(types.uint8, 16).llvm(), 128 // array.dtype.bitwidth
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        read, written = (
+            pointer_to(context, builder, array, arguments[0], at, length) for at in arguments[1:3]
+        )
+        picks = context.make_array(order)(context, builder, arguments[3]).data
+        values, picks = (
+            builder.load(builder.bitcast(at, vector.as_pointer()), align=1) for at in (read, picks)
+        )
+        moved = vector(None)
+        for lane in map(_INT32, range(16)):
+            value = builder.extract_element(values, builder.extract_element(picks, lane))
+            moved = builder.insert_element(moved, value, lane)
+        builder.store(moved, builder.bitcast(written, vector.as_pointer()), align=1)
+        return context.get_dummy_value()
+
+    return types.none(array, types.intp, types.intp, order), lower
+
+
+@intrinsic
+def splat(_: Any, scalar: Any) -> Any:
+    """Fill `LANES` lanes with a number, as float32 or int32."""
+    vector = _VectorType(types.float32 if isinstance(scalar, types.Float) else types.int32, LANES)
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _as_vector(context, builder, arguments[0], signature.args[0], vector)
+
+    return vector(scalar), lower
+
+
+@intrinsic
+def where(_: Any, condition: Any, chosen: Any, otherwise: Any) -> Any:
+    """Choose lane by lane; one of the two choices may be a scalar."""
+    vector = _first_vector(chosen, otherwise)
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        choices = (
+            _as_vector(context, builder, arguments[i], signature.args[i], vector) for i in (1, 2)
+        )
+        return builder.select(arguments[0], *choices)
+
+    return vector(condition, chosen, otherwise), lower
+
+
+@inlined
+def maximum(new: Vector, old: Vector) -> Vector:
+    """Take the larger value in each lane, passing over a NaN in `new`."""
+    return where(new > old, new, old)
+
+
+@intrinsic
+def movemask(_: Any, condition: Any) -> Any:
+    """Return an integer whose bit i is set if `condition` holds in lane i."""
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        packed = builder.bitcast(arguments[0], ir.IntType(condition.width))
+        return builder.zext(packed, ir.IntType(64))
+
+    return types.int64(condition), lower
+
+
+def _converter(dtype: Any, instruction: str) -> Any:
+    @intrinsic
+    def convert(_: Any, vector: Any) -> Any:
+        result = vector.holding(dtype)
+
+        def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return getattr(builder, instruction)(arguments[0], result.llvm())
+
+        return result(vector), lower
+
+    return convert
+
+
+to_float = _converter(types.float32, "sitofp")
+truncate = _converter(types.int32, "fptosi")
+as_bits = _converter(types.int32, "bitcast")
+as_floats = _converter(types.float32, "bitcast")
+
+
+@inlined
+def absolute(floats: Vector) -> Vector:
+    """Clear the sign of each lane."""
+    return as_floats(as_bits(floats) & (2**31 - 1))
+
+
+@intrinsic
+def square_root(_: Any, vector: Any) -> Any:
+    """Take the square root of each lane."""
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        prototype = ir.FunctionType(vector.llvm(), [vector.llvm()])
+        name = f"llvm.sqrt.v{vector.width}f32"
+        function = cgutils.get_or_insert_function(builder.module, prototype, name)
+        return builder.call(function, arguments)
+
+    return vector(vector), lower
+
+
+@intrinsic
+def add_points(_: Any, left: Any, right: Any) -> Any:
+    """Add lanes that each hold a point of the plane as two int16."""
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        halves = ir.VectorType(_INT16, 2 * left.width)
+        total = builder.add(*(builder.bitcast(value, halves) for value in arguments))
+        return builder.bitcast(total, left.llvm())
+
+    return left(left, right), lower
+
+
+@intrinsic
+def squared_norm(_: Any, points: Any) -> Any:
+    """Return x*x + y*y for each point. LLVM turns this pattern into one instruction."""
+    n_halves = 2 * points.width
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        halves = builder.bitcast(arguments[0], ir.VectorType(_INT16, n_halves))
+        widened = builder.sext(halves, ir.VectorType(_INT32, n_halves))
+        squares = builder.mul(widened, widened)
+        picks = (points.llvm()(list(range(first, n_halves, 2))) for first in (0, 1))
+        return builder.add(*(builder.shuffle_vector(squares, squares, pick) for pick in picks))
+
+    return points(points), lower

@@ -1,0 +1,139 @@
+"""The compiled entry point, and the loop that grows one tree."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ._compiler import by_reference, entry_point, inlined, signed
+from .arrays import UInt32s, UInt64s
+from .batched.grower import LaneWorkspace, allocate_lane_workspace, grow_tops, take_over_top
+from .criterion import NO_GAIN, SplitInfo
+from .importance import Updates, report_impurity
+from .job import IMPURITY, PREDICTIONS, Job
+from .permutation_importance import PermutationScratch, allocate_permutation, report_permutations
+from .predict import predict_held_out, report_predictions
+from .response import MAX_ROWS
+from .sampling import (
+    Candidates,
+    allocate_candidates,
+    bag_of,
+    draw_bag,
+    draw_candidates,
+    start_candidates,
+)
+from .split_histogram import HistogramScratch, allocate_histogram, search_categories, search_scans
+from .split_small import MAX_SMALL_SIZE, SmallScratch, allocate_small, search_small
+from .tree import Tree, allocate_trees, init_root, load_rows, set_split, split_node, tree_at
+
+
+class Workspace(NamedTuple):
+    """What every job writes to."""
+
+    trees: Tree  # One that the forests use in turn, or one each for a caller that wants them.
+    counts: UInt32s  # (bags, rows): how often the bootstrap drew each row.
+    all_rows: UInt32s  # 0, 1, 2, ...
+    spare_rows: UInt32s
+    candidates: Candidates
+    histogram: HistogramScratch
+    small: SmallScratch
+
+
+Workspaces = tuple[Workspace, LaneWorkspace | None, PermutationScratch | None]
+
+
+def allocate_workspaces(job: Job, n_trees: int = 1) -> Workspaces:
+    """Make all that `grow_trees` writes to, but for the updates."""
+    n_columns, n_rows = job.columns.bins.shape
+    work = Workspace(
+        allocate_trees(job, n_trees, MAX_ROWS),
+        np.empty((len(job.sampler.guide), n_rows), np.uint32),
+        np.arange(n_rows, dtype=np.uint32),
+        np.empty(n_rows, np.uint32),
+        allocate_candidates(n_columns, job.settings.mtry),
+        allocate_histogram(job.encoding.n_outputs),
+        allocate_small(job.strategy.max_small_rows, job.encoding.n_outputs),
+    )
+    held_out = None if job.settings.measure == IMPURITY else allocate_permutation(job)
+    return work, allocate_lane_workspace(job, work.counts), held_out
+
+
+@entry_point
+def grow_trees(
+    job: Job,
+    seeds: UInt64s,
+    work: Workspace,
+    lane_work: LaneWorkspace | None,
+    held_out: PermutationScratch | None,
+    updates: Updates,
+) -> None:
+    """Grow one tree of every forest from each seed, and append to `updates` what the job measures.
+
+    The code that would use a workspace is not compiled if that is None.
+    """
+    job, work, updates = by_reference(job), by_reference(work), by_reference(updates)
+    lanes, held = by_reference(lane_work), by_reference(held_out)
+    for seed in seeds:
+        _grow_from_seed(job, seed, work, lanes, held, updates)
+
+
+@inlined
+def _grow_from_seed(
+    job: Job,
+    seed: int,
+    work: Workspace,
+    lane_work: LaneWorkspace | None,
+    held_out: PermutationScratch | None,
+    updates: Updates,
+) -> None:
+    for bag in range(len(work.counts)):
+        draw_bag(job.sampler, bag, seed, work.counts[bag])
+    # A shortcut, which a first reading can skip: the large nodes of all forests, split together.
+    has_tops = False
+    if lane_work is not None:
+        has_tops = grow_tops(job, seed, work.candidates, work.histogram, lane_work)
+    for forest in range(len(job.y)):
+        tree, is_done = tree_at(work.trees, min(forest, len(work.trees.nodes) - 1)), False
+        if lane_work is not None and has_tops:
+            tree, is_done = take_over_top(job, forest, tree, lane_work)
+        if not is_done:
+            counts = work.counts[bag_of(forest, len(work.counts))]
+            packed_sum = load_rows(job, forest, counts, work.all_rows, tree)
+            if not has_tops:
+                init_root(job, tree, packed_sum)
+            _split_open_nodes(job, seed, tree, work)
+        if held_out is None:
+            report_impurity(job, forest, tree, updates)
+            continue
+        predict_held_out(job, seed, tree, work.spare_rows, held_out.donors, held_out.predicted)
+        if job.settings.measure == PREDICTIONS:
+            report_predictions(forest, tree, held_out.predicted, updates)
+        else:
+            report_permutations(job, forest, seed, tree, held_out, updates)
+
+
+@inlined
+def _split_open_nodes(job: Job, seed: int, tree: Tree, work: Workspace) -> None:
+    """Grow a tree to its end. New children are appended, so the loop reaches them too."""
+    node_id = 0
+    while node_id < tree.n_nodes[0]:
+        node = tree.nodes[node_id]
+        if node.is_open:
+            start_candidates(seed, signed(node.candidate_set), work.candidates)
+            best = _find_best_split(job, tree, node_id, work)
+            if best.gain >= 0:
+                set_split(job, node, best, work.candidates)
+                split_node(job, tree, node_id, work.spare_rows)
+        node_id += 1
+
+
+@inlined
+def _find_best_split(job: Job, tree: Tree, node_id: int, work: Workspace) -> SplitInfo:
+    node, candidates = tree.nodes[node_id], work.candidates
+    if node.stop - node.start <= job.strategy.max_small_rows and node.size <= MAX_SMALL_SIZE:
+        best = search_small(job, tree, node, candidates, work.small)
+    else:
+        draw_candidates(job.columns, job.settings.mtry, candidates)
+        scans = candidates.numeric_scans[: candidates.progress[0].n_numeric_scans]
+        best = SplitInfo(NO_GAIN, 0, 0)
+        best = search_scans(job, tree, node_id, candidates, scans, best, work.histogram)
+    return search_categories(job, tree, node_id, candidates, best, work.histogram)

@@ -1,0 +1,197 @@
+"""The engine's extensions to Numba, each against NumPy or plain Python."""
+
+import errno
+from pathlib import Path
+from typing import NamedTuple
+
+import numba
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from sklearn_permsel._forest._compiler import (
+    LANES,
+    aligned_zeros,
+    by_reference,
+    entry_point,
+    inlined,
+    intrinsics,
+    kernel,
+    quotient,
+    simd,
+)
+
+
+def test_vectors_compute_what_numpy_does(rng):
+    @numba.njit
+    def compute(x, i, matrix, floats, ints):
+        a, b, j, k = simd.load(x, 0), simd.load(x, LANES), simd.load(i, 0), simd.load(i, LANES)
+        simd.store(floats[0], 0, (a * b + 1) / (2 - b))
+        simd.store(floats[1], 0, simd.square_root(simd.absolute(a)))
+        simd.store(floats[2], 0, simd.where(a > b, simd.to_float(j), 0.5))
+        simd.store(floats[3], 0, simd.maximum(simd.square_root(a), b))
+        simd.store(ints[0], 0, (((j << 3) >> 5) ^ k) | (j * k & 255))
+        simd.store(ints[1], 0, simd.truncate(a * 100) - simd.splat(7))
+        simd.store(ints[2], 0, simd.as_bits(simd.as_floats(simd.as_bits(a) + 1)))
+        simd.store(ints[3], 0, simd.add_points(j, k))
+        simd.store(ints[4], 0, simd.squared_norm(j))
+        simd.store(ints[5], 0, simd.gather(matrix, j & 3, 2))
+        return simd.movemask(a > b), simd.movemask((j & 1) == 0)
+
+    x, i = rng.normal(size=16).astype(np.float32), rng.integers(-(2**30), 2**30, 16, np.int32)
+    matrix = rng.integers(256, size=(4, 5), dtype=np.uint8)
+    floats, ints = np.empty((4, LANES), np.float32), np.empty((6, LANES), np.int32)
+    masks = compute(x, i, matrix, floats, ints)
+    (a, b), (j, k), halves = x.reshape(2, -1), i.reshape(2, -1), i.view(np.int16).reshape(2, -1)
+    roots = np.sqrt(np.abs(a))
+    assert_array_equal(floats[:2], [(a * b + 1) / (2 - b), roots])
+    assert_array_equal(floats[2], np.where(a > b, j.astype(np.float32), 0.5))
+    assert_array_equal(floats[3], np.where((a > 0) & (roots > b), roots, b))
+    assert_array_equal(ints[0], (((j << 3) >> 5) ^ k) | (j * k & 255))
+    assert_array_equal(ints[1:3], [np.trunc(a * 100) - 7, a.view(np.int32) + 1])
+    assert_array_equal(ints[3].view(np.int16), halves[0] + halves[1])
+    assert_array_equal(ints[4], (halves[0].astype(int) ** 2).reshape(-1, 2).sum(axis=1))
+    assert_array_equal(ints[5], matrix[j & 3, 2])
+    assert masks == tuple(bits @ 2 ** np.arange(LANES) for bits in (a > b, j % 2 == 0))
+
+
+def test_bit_and_byte_instructions(rng):
+    @numba.njit
+    def compute(data, order, bits):
+        intrinsics.prefetch(data, 10**9)
+        intrinsics.memory_barrier()
+        counts = intrinsics.leading_zeros(bits), intrinsics.count_ones(bits)
+        read = simd.bits_at_most(data, 3, 1, 99), intrinsics.load_word(data, 5)
+        simd.shuffle_bytes(data, 80, 100, order)
+        others = intrinsics.value_barrier(bits), quotient(bits, 16)
+        return counts, intrinsics.pop_lowest_bit(bits), read, others
+
+    data, order = rng.integers(256, size=128, dtype=np.uint8), rng.permutation(16).astype(np.uint8)
+    data[3] = 255  # Wraps round to 0.
+    is_low = np.packbits(data[3:67] + np.uint8(1) <= 99, bitorder="little")
+    read = is_low.view("<i8")[0], data[5:13].view("<i8")[0]
+    assert compute(data, order, 0b101100) == ((58, 3), (2, 0b101000), read, (44, 2))
+    assert_array_equal(data[100:116], data[80:96][order])
+
+
+def test_unchecked_reads_are_checked_when_bounds_are():
+    @numba.njit(boundscheck=True)
+    def read(kind, data, first):
+        if kind == 0:
+            return intrinsics.unchecked_slice(data, first, 2)[0]
+        if kind == 1:
+            return intrinsics.load_word(data, first)
+        if kind == 2:
+            simd.shuffle_bytes(data, 0, first, np.zeros(16, np.uint8))
+        return simd.movemask(simd.load(data, first * (kind == 3)) > 0)
+
+    data = np.zeros(16, np.int32)
+    for kind, last in enumerate([14, 14, 12, 8]):
+        assert read(kind, data, last) == 0
+        for first in (-1, last + 1):
+            with pytest.raises(IndexError):
+                read(kind, data, first)
+
+
+class Inner(NamedTuple):
+    values: np.ndarray
+
+
+class Outer(NamedTuple):
+    factor: int
+    inner: Inner
+    absent: None
+
+
+@kernel
+def scale(outer):
+    outer.inner.values[0] *= outer.factor
+    return outer.absent is None
+
+
+@inlined
+def load_first_vector(values):
+    return simd.load(values, 0)
+
+
+def test_a_reference_reads_nested_fields_and_shares_their_arrays():
+    outer = Outer(3, Inner(np.ones(1)), None)
+    assert numba.njit(lambda outer: scale(by_reference(outer)))(outer)
+    assert outer.inner.values[0] == 3
+
+
+def test_a_kernel_called_from_python_runs_or_raises():
+    outer = Outer(3, Inner(np.ones(1)), None)
+    scale(outer)
+    assert outer.inner.values[0] == 3
+    with pytest.raises(NotImplementedError):
+        load_first_vector(np.ones(LANES, np.int32))
+
+
+def test_aligned_zeros_start_on_a_cache_line():
+    arrays = [aligned_zeros(np.int16, 3, length) for length in range(1, 9)]
+    assert [(array.ctypes.data % 64, array.any()) for array in arrays] == [(0, False)] * 8
+
+
+def halve(number):
+    return number / 2 if isinstance(number, float) else number // 2
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    return Path(entry_point(halve).stats.cache_path)
+
+
+def cache_hits():
+    """Call both kinds of `halve` as a new process would."""
+    function = entry_point(halve)
+    assert (function(3), function(3.0)) == (1, 1.5)
+    return len(function.stats.cache_hits)
+
+
+DAMAGES = {
+    "empty": lambda own, other: b"",
+    "truncated": lambda own, other: own[: len(own) // 2],
+    "one bit flipped": lambda own, other: own[:999] + bytes([own[999] ^ 1]) + own[1000:],
+    "swapped": lambda own, other: other,
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGES)
+def test_a_damaged_cache_is_compiled_and_stored_again(folder, damage):
+    assert cache_hits() == 0
+    paths = list(folder.iterdir())
+    contents = [path.read_bytes() for path in paths]
+    for path, own, other in zip(paths, contents, contents[::-1], strict=True):
+        path.write_bytes(DAMAGES[damage](own, other))
+    assert [cache_hits(), cache_hits()] == [0, 2]
+
+
+def test_a_full_disk_leaves_nothing_behind(folder, monkeypatch):
+    def write_half(path, contents):
+        with path.open("wb") as file:
+            file.write(contents[: len(contents) // 2])
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(Path, "write_bytes", write_half)
+    assert cache_hits() == 0
+    assert not list(folder.iterdir())
+
+
+def test_two_kinds_that_are_saved_at_once_keep_their_own_code(folder, monkeypatch):
+    def let_the_other_save_first(path, target):
+        monkeypatch.setattr(Path, "replace", replace)
+        entry_point(halve)(3.0)
+        replace(path, target)
+
+    replace = Path.replace
+    monkeypatch.setattr(Path, "replace", let_the_other_save_first)
+    entry_point(halve)(3)
+    assert cache_hits() == 2
+
+
+def test_code_from_another_numba_is_not_loaded(folder, monkeypatch):
+    cache_hits()
+    monkeypatch.setattr(numba, "__version__", "0.1")
+    assert cache_hits() == 0
