@@ -14,7 +14,7 @@ _CELLS_PER_CHUNK = 2**17
 
 
 class BinnedFeatures(NamedTuple):
-    """X with each value replaced by its bin."""
+    """X with each value replaced by its bin. The searches rely on every bin holding some row."""
 
     bins: UInt8s  # (features, rows)
     n_bins: UInt8s  # Not counting MISSING_BIN.

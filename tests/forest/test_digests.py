@@ -60,11 +60,12 @@ CASES = {
 def make_features(case, rng):
     """Only whole numbers are drawn, so that no CPU's rounding enters."""
     kinds = np.arange(case.n_features) % 12 * case.is_mixed
-    n_bins = np.select([kinds == 1, kinds == 2, kinds == 3], [2, 3, 7], min(case.n_rows, 255))
+    has_missing, rows = (kinds >= 2) & (kinds <= 5), np.arange(case.n_rows)
+    n_present = case.n_rows - case.n_rows // 5 * has_missing
+    n_bins = np.select([kinds == 1, kinds == 2, kinds == 3], [2, 3, 7], np.minimum(n_present, 255))
     bins = allocate_bins(case.n_features, case.n_rows)
-    bins[:] = rng.integers(n_bins[:, None], size=bins.shape)
-    has_missing = (kinds >= 2) & (kinds <= 5)
-    bins[has_missing[:, None] & (rng.integers(5, size=bins.shape) == 0)] = MISSING_BIN
+    in_order = np.where(rows < n_present[:, None], rows % n_bins[:, None], MISSING_BIN)
+    bins[:] = rng.permuted(in_order, axis=1)
     values = np.cumsum(rng.integers(1, 9, n_bins.sum())).astype(float)
     starts = np.cumsum(n_bins) - n_bins
     return BinnedFeatures(bins, n_bins.astype(np.uint8), has_missing, kinds == 3, starts, values)
