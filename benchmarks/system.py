@@ -101,7 +101,7 @@ selector, data, profile = {selector}(), STANDARD["{workload}"](), cProfile.Profi
 warm_up(selector, *data)
 seconds = profile.runcall(fit, selector, *data)
 spent = {{key[2]: value[3] for key, value in pstats.Stats(profile).stats.items()}}
-result = seconds, spent["bin_features"], seconds - spent["bin_features"] - spent["run_task"]
+result = seconds, spent["bin_features"], seconds - spent["bin_features"] - spent["_run_task"]
 """
 _AVX2 = "+avx2,+avx,+fma,+bmi,+bmi2,+lzcnt,+popcnt,+sse4.2,+sse4.1,+ssse3,+sse3,+sse2,+64bit"
 

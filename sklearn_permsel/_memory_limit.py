@@ -1,6 +1,6 @@
 """Refusing work that cannot fit in memory, before it starts.
 
-Each stage asks for what it is sure to need, just before it takes it, so no refusal is a guess.
+Each stage asks for the least that it needs, just before it takes it.
 """
 
 from typing import Any
@@ -17,8 +17,8 @@ def require_memory(n_bytes: int, purpose: str) -> None:
     """Raise MemoryError unless `n_bytes` are available."""
     if n_bytes > (available := available_memory()):
         raise MemoryError(
-            f"{purpose} needs about {n_bytes / 1e9:,.2f} GB of memory or more, but "
-            f"{available / 1e9:,.2f} GB is available. Use fewer features, rows or permutations."
+            f"{purpose} needs about {n_bytes / 1e9:,.3f} GB of memory or more, but "
+            f"{available / 1e9:,.3f} GB is available. Use fewer features, rows or permutations."
         )
 
 

@@ -85,6 +85,7 @@ def _grow_from_seed(
     held_out: PermutationScratch | None,
     updates: Updates,
 ) -> None:
+    """Draw the bags, then grow and measure each forest's tree."""
     for bag in range(len(work.counts)):
         draw_bag(job.sampler, bag, seed, work.counts[bag])
     # A shortcut, which a first reading can skip: the large nodes of all forests, split together.
@@ -92,7 +93,7 @@ def _grow_from_seed(
     if lane_work is not None:
         has_tops = grow_tops(job, seed, work.candidates, work.histogram, lane_work)
     for forest in range(len(job.y)):
-        tree, is_done = tree_at(work.trees, min(forest, len(work.trees.nodes) - 1)), False
+        tree, is_done = tree_at(work.trees, forest if len(work.trees.nodes) > 1 else 0), False
         if lane_work is not None and has_tops:
             tree, is_done = take_over_top(job, forest, tree, lane_work)
         if not is_done:

@@ -86,9 +86,9 @@ def run_tasks(jobs: list[Job], tasks: list[Task], map_tasks: MapTasks) -> Iterat
     """Yield each task's result, or raise MemoryError if there is no room for even one task."""
     job = _narrow(jobs[0], tasks[0].forests)
     # Memory costs nothing until it is written, so allocating is a cheap way to measure.
-    n_bytes = _count_bytes((allocate_workspaces(job), allocate_updates(_capacity(job, tasks[0]))))
-    # Room is made for unusual trees. A usual one uses half of it or more.
-    require_memory(n_bytes // 2, "Growing the trees")
+    n_bytes = _count_bytes(allocate_workspaces(job))
+    require_memory(n_bytes // 3, "Growing the trees")  # The rest is room for unusual trees.
+    n_bytes += _count_bytes(allocate_updates(_capacity(job, tasks[0])))
     return map_tasks(_run_task, SharedJobs(jobs, n_bytes), tasks)
 
 
@@ -133,7 +133,7 @@ def _capacity(job: Job, task: Task) -> int:
     """Guess generously how many updates a task makes."""
     n_held_out = len(job.held_out.rows) or job.y.shape[1] // 2
     per_tree = {
-        ROW_LOSSES: 16 * job.settings.n_repeats * n_held_out,
+        ROW_LOSSES: min(job.columns.n_features, 40) * job.settings.n_repeats * n_held_out,
         PREDICTIONS: (job.encoding.n_outputs + 1) * n_held_out,
     }.get(job.settings.measure, min(job.strategy.likely_splits, len(job.sampler.rows)))
     return len(task.seeds) * len(job.y) * per_tree

@@ -49,9 +49,9 @@ def test_threads_take_turns_if_memory_is_short(set_available):
 
 
 def test_trees_that_cannot_fit_are_refused(set_available):
-    set_available(10**7)  # Room for X and the responses.
-    with pytest.raises(MemoryError, match=r"Growing the trees needs about 0.0\d GB"):
-        fit_and_measure(tall_selector(), 20_000, 5)
+    set_available(3 * 10**6)  # Room for X and the responses.
+    with pytest.raises(MemoryError, match=r"Growing the trees needs about 0.0\d\d GB"):
+        fit_and_measure(tall_selector().set_params(n_permutations=15), 20_000, 5)
 
 
 def test_a_fit_is_not_refused_if_it_fits(set_available):

@@ -215,6 +215,7 @@ def flag_promising_blocks(
 def _move_points(
     scan: _ScanView, moves: Int32s, origins: _Pair, limits: _Pair, is_pair: bool, has_few_bins: bool
 ) -> None:
+    """Follow one scan in the `low` vector of a pair, and in the `high` one if `is_pair`."""
     low, high = origins
     for block in range(quotient(len(scan.offsets), BLOCK)):
         if has_few_bins and not scan.has_split[block]:

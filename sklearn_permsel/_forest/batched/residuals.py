@@ -101,6 +101,7 @@ def _centre(table: Float32s, mean: Mean) -> Vector:
 
 @inlined
 def _centre_class(table: Float32s, width: int, output: int, sizes: Vector) -> None:
+    """Write one class's residuals: count * (is it the class - the class's share of the node)."""
     class_sizes, own = simd.splat(0.0), (1 + output) * LANES
     for at in range(0, len(table), width):
         is_class = simd.load(table, at + width - LANES) == output
@@ -172,6 +173,7 @@ def skip_block(
 def _add_other_outputs(
     scan: SortedScan, table: Float32s, n_outputs: int, residuals: Residuals
 ) -> None:
+    """Advance `other_sums` over the scan's first block, and fill `other_squares` on the way."""
     if n_outputs == 1:
         return
     squares, sums = residuals.other_squares, residuals.other_sums

@@ -68,7 +68,7 @@ def allocate_buckets(job: Job, samples: Samples, lanes: Lanes) -> BucketScratch:
 def search_buckets(
     job: Job, candidates: Candidates, n_lanes: int, scratch: BucketScratch | None
 ) -> None:
-    """Find the best split on a number for each of the first `n_lanes`, and leave it in `lanes`."""
+    """Find the best split on a number for each of the first `n_lanes` of `scratch.lanes`."""
     if scratch is None:
         return
     scans = candidates.numeric_scans[: candidates.progress[0].n_numeric_scans]
@@ -91,6 +91,7 @@ def search_buckets(
 
 @inlined
 def _search_ready_scans(ready: Records, vector: int, scratch: BucketScratch) -> None:
+    """Fill and score the scans' buckets, in passes of about equal size, for one vector of nodes."""
     lanes, lengths = scratch.lanes, scratch.cache.lengths
     members = lanes.members[vector, : 2 * n_words(scratch.samples) * LANES]
     sizes, best = simd.load(lanes.sizes, vector * LANES), load_best(lanes, vector)

@@ -59,7 +59,7 @@ def allocate_sorted(job: Job, samples: Samples, lanes: Lanes) -> SortedScratch:
 def search_sorted(
     job: Job, candidates: Candidates, n_lanes: int, scratch: SortedScratch | None
 ) -> None:
-    """Find the best split on a number for each of the first `n_lanes`, and leave it in `lanes`."""
+    """Find the best split on a number for each of the first `n_lanes` of `scratch.lanes`."""
     if scratch is None:
         return
     scans = candidates.numeric_scans[: candidates.progress[0].n_numeric_scans]
@@ -69,7 +69,7 @@ def search_sorted(
         write_residuals(lanes, vector, n_samples, encoding.n_outputs, residuals)
     first = stage = 0
     while first < len(scans):
-        is_filtered = first > 0 and not encoding.is_multiclass
+        is_filtered = first > 0 and not encoding.is_multiclass  # The first scans set the bounds.
         is_new_stage = first == _STAGES[stage]
         stage += is_new_stage
         n_ready = min(len(scans), first + MAX_READY, _STAGES[stage]) - first
@@ -87,6 +87,13 @@ def search_sorted(
                     )
             _search_ready_scans(job, n_ready, vectors, is_filtered, scratch)
         first += n_ready
+    _set_thresholds(job, candidates, n_lanes, scratch)
+
+
+@inlined
+def _set_thresholds(job: Job, candidates: Candidates, n_lanes: int, scratch: SortedScratch) -> None:
+    """Look up the bin at each lane's best position."""
+    lanes = scratch.lanes
     for lane in range(n_lanes):
         if lanes.gains[lane] >= 0:
             scan, info = signed(lanes.scans[lane]), scratch.cache.ready[0]
@@ -114,6 +121,7 @@ def _search_ready_scans(
     job: Job, n_ready: int, vectors: range, is_filtered: bool, scratch: SortedScratch
 ) -> None:
     """Flag and score the ready scans, a group at a time, for a pair of vectors or one."""
+    # Enough bits to number the blocks of the longest scan.
     block_bits = 64 - leading_zeros(quotient(scratch.samples.n_samples[0] - 1, BLOCK) | 1)
     per_group, cache = max(1, prefilter.GROUP_FLAGS >> block_bits), scratch.cache
     for first in range(0, n_ready, per_group):
@@ -178,6 +186,7 @@ def _score_in_order(job: Job, group: prefilter.Group, vector: int, scratch: Sort
 
 @inlined
 def _end_of_last_flagged(flags: UInt8s, n_blocks: int) -> int:
+    """Return the number of blocks up to and including the last flagged one."""
     end = 0
     for first in range(0, n_blocks, WORD):
         n_beyond = max(0, first + WORD - n_blocks)
