@@ -1,5 +1,7 @@
 """Single instructions and hints to LLVM, for which Numba has no words."""
 
+from collections.abc import Callable
+from functools import wraps
 from typing import Any
 
 from llvmlite import ir
@@ -10,6 +12,22 @@ from numba.extending import intrinsic
 from .jit import inlined
 
 _INT32 = ir.IntType(32)
+
+
+def instruction(typer: Callable[..., Any]) -> Callable[[Any], Any]:
+    """Make an intrinsic of `emit(builder, *values)`. `typer` maps their types to its signature."""
+
+    def decorate(emit: Callable[..., Any]) -> Any:
+        @wraps(emit)
+        def define(_: Any, *kinds: Any) -> Any:
+            return typer(*kinds), lambda context, builder, signature, values: emit(builder, *values)
+
+        return intrinsic(define)
+
+    return decorate
+
+
+_on_int64 = instruction(lambda _: types.int64(types.int64))
 
 
 def pointer_to(context: Any, builder: Any, kind: Any, array: Any, first: Any, length: Any) -> Any:
@@ -59,25 +77,13 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
         prototype = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT32, _INT32, _INT32])
         function = cgutils.get_or_insert_function(builder.module, prototype, "llvm.prefetch.p0")
         builder.call(function, [address, _INT32(0), _INT32(3), _INT32(1)])
-        return context.get_dummy_value()
 
     return types.none(array, types.intp), lower
 
 
-def _bit_counter(instruction: str, *options: Any) -> Any:
-    @intrinsic
-    def count(_: Any, bits: Any) -> Any:
-        def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            return getattr(builder, instruction)(arguments[0], *options)
-
-        return types.int64(types.int64), lower
-
-    return count
-
-
-leading_zeros = _bit_counter("ctlz", cgutils.false_bit)
-trailing_zeros = _bit_counter("cttz", cgutils.false_bit)
-count_ones = _bit_counter("ctpop")
+leading_zeros = _on_int64(lambda builder, bits: builder.ctlz(bits, cgutils.false_bit))
+trailing_zeros = _on_int64(lambda builder, bits: builder.cttz(bits, cgutils.false_bit))
+count_ones = _on_int64(lambda builder, bits: builder.ctpop(bits))
 
 
 @inlined
@@ -86,27 +92,18 @@ def pop_lowest_bit(bits: int) -> tuple[int, int]:
     return trailing_zeros(bits), bits & (bits - 1)
 
 
-@intrinsic
-def memory_barrier(_: Any) -> Any:
+@instruction(lambda: types.none())
+def memory_barrier(builder: Any) -> None:
     """Keep LLVM from merging memory accesses across this point. It emits no instruction.
 
     That stops it from vectorising a short loop over scattered rows, and from making a masked
     write out of a read and a write. Both are slower than the plain code.
     """
-
-    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        builder.asm(ir.FunctionType(ir.VoidType(), []), "", "~{memory}", [], side_effect=True)
-        return context.get_dummy_value()
-
-    return types.none(), lower
+    builder.asm(ir.FunctionType(ir.VoidType(), []), "", "~{memory}", [], side_effect=True)
 
 
-@intrinsic
-def value_barrier(_: Any, number: Any) -> Any:
+@_on_int64
+def value_barrier(builder: Any, number: Any) -> Any:
     """Return an integer as it is, but keep LLVM from merging the arithmetic before and after."""
-
-    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        prototype = ir.FunctionType(arguments[0].type, [arguments[0].type])
-        return builder.asm(prototype, "", "=r,0", arguments, side_effect=False)
-
-    return types.int64(types.int64), lower
+    prototype = ir.FunctionType(number.type, [number.type])
+    return builder.asm(prototype, "", "=r,0", [number], side_effect=False)

@@ -6,7 +6,6 @@ have the same bits on every CPU.
 """
 
 import operator
-from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
@@ -14,7 +13,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from .intrinsics import pointer_to
+from .intrinsics import instruction, pointer_to
 from .jit import inlined
 
 LANES = 8
@@ -23,6 +22,7 @@ Vector = Any
 """Annotation for a vector inside a kernel."""
 
 _INT16, _INT32 = ir.IntType(16), ir.IntType(32)
+_HALVES = ir.VectorType(_INT16, 2 * LANES)
 _ELEMENTS = {
     types.float32: ir.FloatType(),
     types.int32: _INT32,
@@ -62,10 +62,10 @@ def _first_vector(*operands: Any) -> Any:
     return next((operand for operand in operands if isinstance(operand, _VectorType)), None)
 
 
-def _define_operator(function: Any, emit: Callable[..., Any], result_dtype: Any = None) -> None:
+def _define_operator(function: Any, name: str, is_comparison: bool = False) -> None:
     def typer(left: Any, right: Any) -> Any:
         vector = _first_vector(left, right)
-        return vector and vector.holding(result_dtype or vector.dtype)
+        return vector and vector.holding(types.boolean if is_comparison else vector.dtype)
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector = _first_vector(*signature.args)
@@ -73,7 +73,10 @@ def _define_operator(function: Any, emit: Callable[..., Any], result_dtype: Any 
             _as_vector(context, builder, value, given, vector)
             for value, given in zip(arguments, signature.args, strict=True)
         )
-        return emit(builder, vector.dtype == types.float32, left, right)
+        is_float = vector.dtype == types.float32
+        if is_comparison:
+            return (builder.fcmp_ordered if is_float else builder.icmp_signed)(name, left, right)
+        return getattr(builder, "f" + name if is_float else name)(left, right)
 
     type_callable(function)(lambda _: typer)
     lower_builtin(function, _VectorType, _VectorType)(lower)
@@ -81,31 +84,17 @@ def _define_operator(function: Any, emit: Callable[..., Any], result_dtype: Any 
     lower_builtin(function, types.Number, _VectorType)(lower)
 
 
-def _define_arithmetic(function: Any, instruction: str) -> None:
-    def emit(builder: Any, is_float: bool, left: Any, right: Any) -> Any:
-        return getattr(builder, "f" + instruction if is_float else instruction)(left, right)
-
-    _define_operator(function, emit)
-
-
-def _define_comparison(function: Any, symbol: str) -> None:
-    def emit(builder: Any, is_float: bool, left: Any, right: Any) -> Any:
-        return (builder.fcmp_ordered if is_float else builder.icmp_signed)(symbol, left, right)
-
-    _define_operator(function, emit, types.boolean)
-
-
-_define_arithmetic(operator.add, "add")
-_define_arithmetic(operator.sub, "sub")
-_define_arithmetic(operator.mul, "mul")
-_define_arithmetic(operator.truediv, "div")
-_define_arithmetic(operator.and_, "and_")
-_define_arithmetic(operator.or_, "or_")
-_define_arithmetic(operator.xor, "xor")
-_define_arithmetic(operator.lshift, "shl")
-_define_arithmetic(operator.rshift, "ashr")
-_define_comparison(operator.gt, ">")
-_define_comparison(operator.eq, "==")
+_define_operator(operator.add, "add")
+_define_operator(operator.sub, "sub")
+_define_operator(operator.mul, "mul")
+_define_operator(operator.truediv, "div")
+_define_operator(operator.and_, "and_")
+_define_operator(operator.or_, "or_")
+_define_operator(operator.xor, "xor")
+_define_operator(operator.lshift, "shl")
+_define_operator(operator.rshift, "ashr")
+_define_operator(operator.gt, ">", is_comparison=True)
+_define_operator(operator.eq, "==", is_comparison=True)
 
 
 def _address(context: Any, builder: Any, kind: Any, arguments: Any, vector: Any) -> Any:
@@ -132,7 +121,6 @@ def store(_: Any, array: Any, first: Any, vector: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         address = _address(context, builder, array, arguments, vector)
         builder.store(arguments[2], address, align=4)
-        return context.get_dummy_value()
 
     return types.none(array, types.intp, vector), lower
 
@@ -192,7 +180,6 @@ def shuffle_bytes(_: Any, array: Any, source: Any, target: Any, order: Any) -> A
             value = builder.extract_element(values, builder.extract_element(picks, lane))
             moved = builder.insert_element(moved, value, lane)
         builder.store(moved, builder.bitcast(written, vector.as_pointer()), align=1)
-        return context.get_dummy_value()
 
     return types.none(array, types.intp, types.intp, order), lower
 
@@ -228,26 +215,18 @@ def maximum(new: Vector, old: Vector) -> Vector:
     return where(new > old, new, old)
 
 
-@intrinsic
-def movemask(_: Any, condition: Any) -> Any:
+@instruction(lambda condition: types.int64(condition))
+def movemask(builder: Any, condition: Any) -> Any:
     """Return an integer whose bit i is set if `condition` holds in lane i."""
-
-    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        packed = builder.bitcast(arguments[0], ir.IntType(condition.width))
-        return builder.zext(packed, ir.IntType(64))
-
-    return types.int64(condition), lower
+    return builder.zext(builder.bitcast(condition, ir.IntType(LANES)), ir.IntType(64))
 
 
-def _converter(dtype: Any, instruction: str) -> Any:
-    @intrinsic
-    def convert(_: Any, vector: Any) -> Any:
-        result = vector.holding(dtype)
+def _converter(dtype: Any, name: str) -> Any:
+    result = _VectorType(dtype, LANES)
 
-        def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            return getattr(builder, instruction)(arguments[0], result.llvm())
-
-        return result(vector), lower
+    @instruction(lambda vector: result(vector))
+    def convert(builder: Any, vector: Any) -> Any:
+        return getattr(builder, name)(vector, result.llvm())
 
     return convert
 
@@ -264,41 +243,25 @@ def absolute(floats: Vector) -> Vector:
     return as_floats(as_bits(floats) & (2**31 - 1))
 
 
-@intrinsic
-def square_root(_: Any, vector: Any) -> Any:
+@instruction(lambda floats: floats(floats))
+def square_root(builder: Any, floats: Any) -> Any:
     """Take the square root of each lane."""
-
-    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        prototype = ir.FunctionType(vector.llvm(), [vector.llvm()])
-        name = f"llvm.sqrt.v{vector.width}f32"
-        function = cgutils.get_or_insert_function(builder.module, prototype, name)
-        return builder.call(function, arguments)
-
-    return vector(vector), lower
+    prototype = ir.FunctionType(floats.type, [floats.type])
+    function = cgutils.get_or_insert_function(builder.module, prototype, f"llvm.sqrt.v{LANES}f32")
+    return builder.call(function, [floats])
 
 
-@intrinsic
-def add_points(_: Any, left: Any, right: Any) -> Any:
+@instruction(lambda left, right: left(left, right))
+def add_points(builder: Any, left: Any, right: Any) -> Any:
     """Add lanes that each hold a point of the plane as two int16."""
-
-    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        halves = ir.VectorType(_INT16, 2 * left.width)
-        total = builder.add(*(builder.bitcast(value, halves) for value in arguments))
-        return builder.bitcast(total, left.llvm())
-
-    return left(left, right), lower
+    total = builder.add(builder.bitcast(left, _HALVES), builder.bitcast(right, _HALVES))
+    return builder.bitcast(total, left.type)
 
 
-@intrinsic
-def squared_norm(_: Any, points: Any) -> Any:
+@instruction(lambda points: points(points))
+def squared_norm(builder: Any, points: Any) -> Any:
     """Return x*x + y*y for each point. LLVM turns this pattern into one instruction."""
-    n_halves = 2 * points.width
-
-    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        halves = builder.bitcast(arguments[0], ir.VectorType(_INT16, n_halves))
-        widened = builder.sext(halves, ir.VectorType(_INT32, n_halves))
-        squares = builder.mul(widened, widened)
-        picks = (points.llvm()(list(range(first, n_halves, 2))) for first in (0, 1))
-        return builder.add(*(builder.shuffle_vector(squares, squares, pick) for pick in picks))
-
-    return points(points), lower
+    widened = builder.sext(builder.bitcast(points, _HALVES), ir.VectorType(_INT32, 2 * LANES))
+    squares = builder.mul(widened, widened)
+    picks = (points.type(list(range(first, 2 * LANES, 2))) for first in (0, 1))
+    return builder.add(*(builder.shuffle_vector(squares, squares, pick) for pick in picks))
