@@ -1,8 +1,8 @@
 """The split criterion, which is squared error, and the rule for ties.
 
-Take a node of size N whose y adds up to S, and give each row the residual count * (N * y - S). If
-a split's left side has size c and its residuals add up to D, the squared error falls by
-D**2 / (c * (N - c)) / N. That, without the last factor, is the gain that the searches compare.
+Take a node of size N, and a split whose left side has size c. Let D be N times the sum of that
+side's residuals, count * (y - mean); the factor makes it a whole number. The searches compare the
+gain D**2 / (c * (N - c)), which is N times the fall in squared error.
 With several outputs D**2 is summed over them, which for classes gives Gini impurity.
 """
 
@@ -28,9 +28,9 @@ class SplitInfo(NamedTuple):
 
 
 @inlined
-def split_gain(squared_residuals: Any, left_size: Any, size: Any) -> Any:
+def split_gain(squared_sums: Any, left_size: Any, size: Any) -> Any:
     """Return D**2 / (c * (N - c)), for scalars or vectors. An empty side gives NaN or infinity."""
-    return squared_residuals / (left_size * (size - left_size))
+    return squared_sums / (left_size * (size - left_size))
 
 
 @inlined

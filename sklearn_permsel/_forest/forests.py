@@ -23,7 +23,7 @@ _MAX_MERGED_TOTALS = 2**23
 class Forests:
     """Random forests on the same features, one for each response.
 
-    All that is random is drawn here, so every method sees the same trees on every call.
+    All that is random is drawn here, so a method grows the same trees on every call.
 
     Parameters
     ----------

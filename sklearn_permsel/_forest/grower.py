@@ -21,7 +21,7 @@ from .sampling import (
     draw_candidates,
     start_candidates,
 )
-from .split_histogram import HistogramScratch, allocate_histogram, search_categories, search_scans
+from .split_histogram import HistogramScratch, allocate_histogram, search_scans
 from .split_small import MAX_SMALL_SIZE, SmallScratch, allocate_small, search_small
 from .tree import Tree, allocate_trees, init_root, load_rows, set_split, split_node, tree_at
 
@@ -53,8 +53,8 @@ def allocate_workspaces(job: Job, n_trees: int = 1) -> Workspaces:
         allocate_histogram(job.encoding.n_outputs),
         allocate_small(job.strategy.max_small_rows, job.encoding.n_outputs),
     )
-    held_out = None if job.settings.measure == IMPURITY else allocate_permutation(job)
-    return work, allocate_lane_workspace(job, work.counts), held_out
+    held_out_work = None if job.settings.measure == IMPURITY else allocate_permutation(job)
+    return work, allocate_lane_workspace(job, work.counts), held_out_work
 
 
 @entry_point
@@ -63,7 +63,7 @@ def grow_trees(
     seeds: UInt64s,
     work: Workspace,
     lane_work: LaneWorkspace | None,
-    held_out: PermutationScratch | None,
+    held_out_work: PermutationScratch | None,
     updates: Updates,
 ) -> None:
     """Grow one tree of every forest from each seed, and append to `updates` what the job measures.
@@ -71,9 +71,9 @@ def grow_trees(
     The code that would use a workspace is not compiled if that is None.
     """
     job, work, updates = by_reference(job), by_reference(work), by_reference(updates)
-    lanes, held = by_reference(lane_work), by_reference(held_out)
+    lane_reference, held_out_reference = by_reference(lane_work), by_reference(held_out_work)
     for seed in seeds:
-        _grow_from_seed(job, seed, work, lanes, held, updates)
+        _grow_from_seed(job, seed, work, lane_reference, held_out_reference, updates)
 
 
 @inlined
@@ -82,7 +82,7 @@ def _grow_from_seed(
     seed: int,
     work: Workspace,
     lane_work: LaneWorkspace | None,
-    held_out: PermutationScratch | None,
+    held_out_work: PermutationScratch | None,
     updates: Updates,
 ) -> None:
     """Draw the bags, then grow and measure each forest's tree."""
@@ -102,14 +102,15 @@ def _grow_from_seed(
             if not has_tops:
                 init_root(job, tree, packed_sum)
             _split_open_nodes(job, seed, tree, work)
-        if held_out is None:
+        if held_out_work is None:
             report_impurity(job, forest, tree, updates)
             continue
-        predict_held_out(job, seed, tree, work.spare_rows, held_out.donors, held_out.predicted)
+        predicted = held_out_work.predicted
+        predict_held_out(job, seed, tree, work.spare_rows, held_out_work.donors, predicted)
         if job.settings.measure == PREDICTIONS:
-            report_predictions(forest, tree, held_out.predicted, updates)
+            report_predictions(forest, tree, predicted, updates)
         else:
-            report_permutations(job, forest, seed, tree, held_out, updates)
+            report_permutations(job, forest, seed, tree, held_out_work, updates)
 
 
 @inlined
@@ -129,12 +130,15 @@ def _split_open_nodes(job: Job, seed: int, tree: Tree, work: Workspace) -> None:
 
 @inlined
 def _find_best_split(job: Job, tree: Tree, node_id: int, work: Workspace) -> SplitInfo:
-    node, candidates = tree.nodes[node_id], work.candidates
+    node, candidates, progress = tree.nodes[node_id], work.candidates, work.candidates.progress[0]
     if node.stop - node.start <= job.strategy.max_small_rows and node.size <= MAX_SMALL_SIZE:
         best = search_small(job, tree, node, candidates, work.small)
     else:
         draw_candidates(job.columns, job.settings.mtry, candidates)
-        scans = candidates.numeric_scans[: candidates.progress[0].n_numeric_scans]
+        scans = candidates.numeric_scans[: progress.n_numeric_scans]
         best = SplitInfo(NO_GAIN, 0, 0)
         best = search_scans(job, tree, node_id, candidates, scans, best, work.histogram)
-    return search_categories(job, tree, node_id, candidates, best, work.histogram)
+    if progress.n_category_scans:
+        scans = candidates.category_scans[: progress.n_category_scans]
+        best = search_scans(job, tree, node_id, candidates, scans, best, work.histogram)
+    return best

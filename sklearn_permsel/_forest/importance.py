@@ -19,7 +19,6 @@ class Updates(NamedTuple):
 
 
 def allocate_updates(capacity: int) -> Updates:
-    """Make room for so many updates."""
     return Updates(np.empty(capacity, np.int64), np.empty(capacity), np.zeros(1, np.int64))
 
 

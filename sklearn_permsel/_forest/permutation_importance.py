@@ -35,7 +35,6 @@ class PermutationScratch(NamedTuple):
 
 
 def allocate_permutation(job: Job) -> PermutationScratch:
-    """Make room for one tree's permutations."""
     n_rows = job.y.shape[1]
     return PermutationScratch(
         allocate_predict(job),

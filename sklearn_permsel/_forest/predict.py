@@ -25,7 +25,6 @@ class PredictScratch(NamedTuple):
 
 
 def allocate_predict(job: Job) -> PredictScratch:
-    """Make room for one tree's held-out rows."""
     n_rows, n_nodes, n_outputs = job.y.shape[1], 2 * len(job.sampler.rows), job.encoding.n_outputs
     return PredictScratch(
         np.empty(n_rows, np.uint32),

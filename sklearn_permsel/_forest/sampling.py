@@ -54,7 +54,6 @@ def make_sampler(rows: Indices, weights: Floats | None) -> BootstrapSampler:
 
 
 def allocate_candidates(n_columns: int, mtry: int) -> Candidates:
-    """Make room for one node's candidates."""
     columns, numeric, category = (np.empty(n, np.uint32) for n in (mtry, 2 * mtry, mtry))
     pool = np.arange(n_columns, dtype=np.uint32)
     return Candidates(pool, columns, numeric, category, np.zeros(1, _PROGRESS))

@@ -1,6 +1,7 @@
 """The plain split search: add up a node's rows by bin, and try a split after each bin.
 
-It can take any node and column. The other searches only find the same splits faster.
+It takes any node and column, and its sums are exact. The other searches are faster, but they round
+and take no categories.
 """
 
 from typing import NamedTuple
@@ -23,8 +24,6 @@ _ROUNDING = 1 + 1e-12  # An empty bin repeats the last gain, and must not beat i
 
 
 class HistogramScratch(NamedTuple):
-    """What this search writes to."""
-
     histograms: Int64s  # Packed sums, at output * _OUTPUT_STRIDE + scan * 256 + bin.
     y_sums: Int64s  # (outputs,): of the node.
     left_sums: Int64s  # (outputs,): packed.
@@ -34,7 +33,6 @@ class HistogramScratch(NamedTuple):
 
 
 def allocate_histogram(n_outputs: int) -> HistogramScratch:
-    """Make room for this search."""
     return HistogramScratch(
         np.zeros(n_outputs * _OUTPUT_STRIDE, np.int64),
         np.zeros(n_outputs, np.int64),
@@ -43,22 +41,6 @@ def allocate_histogram(n_outputs: int) -> HistogramScratch:
         np.empty(256, np.uint8),
         np.empty(256),
     )
-
-
-@inlined
-def search_categories(
-    job: Job,
-    tree: Tree,
-    node_id: int,
-    candidates: Candidates,
-    best: SplitInfo,
-    scratch: HistogramScratch,
-) -> SplitInfo:
-    """Improve on `best` with the categorical candidates, which no other search takes."""
-    if candidates.progress[0].n_category_scans:
-        scans = candidates.category_scans[: candidates.progress[0].n_category_scans]
-        best = search_scans(job, tree, node_id, candidates, scans, best, scratch)
-    return best
 
 
 @kernel
@@ -125,11 +107,9 @@ def _scan_bins(
             left_sums[output] += histogram[unsigned(output * _OUTPUT_STRIDE + order[position])]
             all_left += left_sums[output]
         left_size = size_of(all_left, encoding)
-        squares = _squared_residual(first_left, first_y_sum, left_size, size, encoding)
+        squares = _squared_sum(first_left, first_y_sum, left_size, size, encoding)
         for output in range(1, n_outputs):
-            squares += _squared_residual(
-                left_sums[output], y_sums[output], left_size, size, encoding
-            )
+            squares += _squared_sum(left_sums[output], y_sums[output], left_size, size, encoding)
         # The same as gain > min_gain, without a division for every bin.
         if squares > min_gain * (float(left_size) * (size - float(left_size))):
             gain = split_gain(squares, left_size, size)
@@ -138,12 +118,10 @@ def _scan_bins(
 
 
 @inlined
-def _squared_residual(
-    left: int, y_sum: int, left_size: int, size: int, encoding: Encoding
-) -> float:
+def _squared_sum(left: int, y_sum: int, left_size: int, size: int, encoding: Encoding) -> float:
     """Return D**2 of `criterion.py` for one output, from the packed sum of the `left` side."""
-    residual = float(size * y_sum_of(left, encoding) - left_size * y_sum)
-    return residual * residual
+    scaled_sum = float(size * y_sum_of(left, encoding) - left_size * y_sum)
+    return scaled_sum * scaled_sum
 
 
 @inlined

@@ -47,7 +47,6 @@ class SmallScratch(NamedTuple):
 
 
 def allocate_small(max_rows: int, n_outputs: int) -> SmallScratch:
-    """Make room for this search."""
     padded = max_rows + LANES
     return SmallScratch(
         np.empty(n_outputs, np.int64),
@@ -199,8 +198,8 @@ def _best_gains(n_rows: int, size: int, encoding: Encoding, scratch: SmallScratc
     for at in range(0, (n_rows - 1) * LANES, LANES):
         own, upcoming = upcoming, simd.load(keys, at + LANES)
         left = left + own
-        residual = _residual_of(left)
-        squares = simd.load(scratch.squares, at) if encoding.is_multiclass else residual * residual
+        sums = _residual_of(left)
+        squares = simd.load(scratch.squares, at) if encoding.is_multiclass else sums * sums
         tags = simd.where(_bin_of(own) == _bin_of(upcoming), NO_SPLIT_TAG, tag_of(_bin_of(own)))
         gains = split_gain(squares, _count_of(left), float(size))
         best = simd.maximum(tag_gains(gains, tags), best)

@@ -21,7 +21,7 @@ Node = Any
 NODE = np.dtype(
     [
         ("y_sum", np.int64),  # Of count * y. Known once the node's rows are listed.
-        ("gain", np.float64),  # The fall in squared error of the fixed-point y.
+        ("gain", np.float64),  # The split's gain over `size`: the fall in squared error.
         ("size", np.int32),  # The sum of its rows' counts.
         ("start", np.uint32),  # Its range of `Tree.rows`.
         ("stop", np.uint32),

@@ -6,6 +6,7 @@ To read the engine, this is enough:
   reaches their compiled form only through the one `@entry_point`.
 - `signed(x)` and `unsigned(x)` cast to 64 bits. Numba checks a signed index for wrap-around, so hot
   loops index with unsigned values.
+- `by_reference(x)` acts as x and `memory_barrier()` does nothing. Both are only there for speed.
 - A `Vector` holds `LANES` numbers, and Python's operators work on all of them at once.
 - Some loops read a run of values before they write any. Many cloud machines hold back a read
   until the addresses of all earlier writes are known, which would triple the time.

@@ -1,8 +1,6 @@
 """An optimisation only: the large nodes of many forests, searched together, one in each lane.
 
-Tree t of every forest has the same X and, unless weights differ, the same bag. Let one node of each
-also draw the same candidates. Then only y and the node's members differ between them, and one pass
-over a column serves a whole vector of nodes. doc/architecture.md works through an example.
+doc/architecture.md explains why that is possible, and follows one node through it.
 
 Read `grower`, `bitsets` and `lanes`, and then one search: `split_buckets`, or `split_sorted` with
 `sorted_scans`, `residuals` and `prefilter`. Both keep their work on columns in a `scan_cache`.
@@ -13,4 +11,6 @@ bitset     a set of samples, one bit each
 offset     a sample's or bucket's number, scaled so that the CPU need not multiply to address it
 block      eight consecutive positions of a sorted scan
 bucket     a bin, or a part of a full one
+ready      said of the scans whose offsets are in the cache and are being searched
+pair       two neighbouring vectors, which the prefilter takes together
 """

@@ -13,7 +13,7 @@ from ..features import BinnedFeatures
 from ..job import IMPURITY, NO_LANES, Job, Strategy
 from ..response import Responses
 from ..sampling import Candidates, bag_of, draw_candidates, start_candidates
-from ..split_histogram import HistogramScratch, search_categories
+from ..split_histogram import HistogramScratch, search_scans
 from ..tree import (
     FIRST_OWN_CANDIDATE_SET,
     Node,
@@ -94,11 +94,9 @@ def allocate_lane_workspace(job: Job, counts: UInt32s) -> LaneWorkspace | None:
     )
     tops = allocate_trees(job, n_forests, strategy.max_lane_splits)
     lanes = allocate_lanes(n_lanes, n_samples)
-    if strategy.sorts_rows:
-        return LaneWorkspace(
-            tops, stacks, samples, lanes, allocate_sorted(job, samples, lanes), None
-        )
-    return LaneWorkspace(tops, stacks, samples, lanes, None, allocate_buckets(job, samples, lanes))
+    sorted_scratch = allocate_sorted(job, samples, lanes) if strategy.sorts_rows else None
+    bucket_scratch = None if strategy.sorts_rows else allocate_buckets(job, samples, lanes)
+    return LaneWorkspace(tops, stacks, samples, lanes, sorted_scratch, bucket_scratch)
 
 
 @inlined
@@ -118,14 +116,14 @@ def grow_tops(
             break
         # Forests that would leave a vector half empty wait for a later step.
         n_lanes = n_assigned if n_assigned < multiple else n_assigned & -multiple
-        _pop_nodes_into_lanes(n_lanes, work)
+        _pop_nodes_into_lanes(n_lanes, candidate_set, work)
         start_candidates(seed, candidate_set, candidates)
         draw_candidates(job.columns, job.settings.mtry, candidates)
         # The one without scratch space does nothing.
         search_sorted(job, candidates, n_lanes, work.sorted)
         search_buckets(job, candidates, n_lanes, work.buckets)
         for lane in range(n_lanes):
-            _split_lane(job, lane, candidate_set, candidates, histogram, work)
+            _split_lane(job, lane, candidates, histogram, work)
     return True
 
 
@@ -173,40 +171,37 @@ def _assign_lanes(
 
 
 @inlined
-def _pop_nodes_into_lanes(n_lanes: int, work: LaneWorkspace) -> None:
+def _pop_nodes_into_lanes(n_lanes: int, candidate_set: int, work: LaneWorkspace) -> None:
     stacks, lanes = work.stacks, work.lanes
     for lane in range(n_lanes):
         forest = lanes.forests[lane]
         stacks.heights[forest] -= 1
         level = unsigned(stacks.heights[forest])
-        size = work.tops.nodes[forest, stacks.node_ids[forest, level]].size
-        put_node_in_lane(stacks.members[forest, level], size, lane, work.samples, lanes)
+        node = work.tops.nodes[forest, stacks.node_ids[forest, level]]
+        node.candidate_set = candidate_set
+        put_node_in_lane(stacks.members[forest, level], node.size, lane, work.samples, lanes)
     for idle in range(n_lanes, min(n_lanes + LANES, len(lanes.sizes))):
         lanes.sizes[idle] = 0
 
 
 @inlined
 def _split_lane(
-    job: Job,
-    lane: int,
-    candidate_set: int,
-    candidates: Candidates,
-    histogram: HistogramScratch,
-    work: LaneWorkspace,
+    job: Job, lane: int, candidates: Candidates, histogram: HistogramScratch, work: LaneWorkspace
 ) -> None:
     """Search a lane's node for categories too, and make its best split."""
     stacks, lanes, forest = work.stacks, work.lanes, signed(work.lanes.forests[lane])
     tree, level = tree_at(work.tops, forest), unsigned(stacks.heights[forest])
     node_id = signed(stacks.node_ids[forest, level])
     node = tree.nodes[unsigned(node_id)]
-    node.candidate_set, unit = candidate_set, gain_unit(node.size, job.encoding)
+    unit = gain_unit(node.size, job.encoding)
     scan, threshold = signed(lanes.scans[lane]), signed(lanes.bin_thresholds[lane])
     best = SplitInfo(lanes.gains[lane] * unit, scan, threshold)
     min_gain = min_reliable_gain(node.size, job) * unit
-    if best.gain < min_gain or candidates.progress[0].n_category_scans:
+    categories = candidates.category_scans[: candidates.progress[0].n_category_scans]
+    if best.gain < min_gain or len(categories):
         _list_rows(job, forest, tree, node, stacks.members[forest, level], work)
-        best = search_categories(job, tree, node_id, candidates, best, histogram)
-    # Otherwise the node stays open, and the plain grower searches the same candidates exactly.
+        best = search_scans(job, tree, node_id, candidates, categories, best, histogram)
+    # With less gain the node stays open, and the plain grower searches the same candidates again.
     if best.gain >= min_gain:
         set_split(job, node, best, candidates)
         _push_children(job, forest, tree, node_id, work)
@@ -224,7 +219,10 @@ def _push_root(job: Job, forest: int, work: LaneWorkspace) -> None:
 
 @inlined
 def _push_children(job: Job, forest: int, tree: Tree, node_id: int, work: LaneWorkspace) -> None:
-    """Replace the node just above the stack, which has its split, with its children."""
+    """Replace the node just above the stack, which has its split, with its children.
+
+    The node's bitset becomes the right child's, and the left child's goes one level above it.
+    """
     samples, stacks, node = work.samples, work.stacks, tree.nodes[unsigned(node_id)]
     level, min_rows = stacks.heights[forest], job.strategy.min_lane_rows
     left = stacks.members[forest, unsigned(level + 1)]

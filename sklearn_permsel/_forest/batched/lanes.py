@@ -1,6 +1,6 @@
 """What each lane knows of its node: y, the members, and the best split so far.
 
-A forest keeps its lane, so its y is written once a tree. Only the members change between nodes.
+A forest's y is written only when it gets a lane. From node to node, only the members change.
 """
 
 from typing import NamedTuple
@@ -91,13 +91,11 @@ def quantize(y: Int32s, encoding: Encoding, sorts_rows: bool) -> Int32s:
 
 @inlined
 def count_of(packed_y: Vector) -> Vector:
-    """Unpack the count."""
     return packed_y & 255
 
 
 @inlined
 def value_of(packed_y: Vector) -> Vector:
-    """Unpack the value."""
     return packed_y >> 8
 
 
@@ -136,7 +134,7 @@ def put_node_in_lane(members: Int64s, size: int, lane: int, samples: Samples, la
 def gain_unit(size: int, encoding: Encoding) -> float:
     """Return the gain of `criterion.py` that a lane's gain of 1 stands for.
 
-    A lane's residuals are count * (y - mean), without the factor N.
+    A lane's sums lack the factor N of D, and its y has another range.
     """
     unit = float(size * encoding.one)
     if not encoding.is_multiclass:
@@ -168,7 +166,6 @@ def mean_of(total: Total, sizes: Vector) -> Mean:
 
 @inlined
 def load_best(lanes: Lanes, vector: int) -> BestSplits:
-    """Read one vector's best splits."""
     at = vector * LANES
     gains, scans = simd.load(lanes.gains, at), simd.load(lanes.scans, at)
     return BestSplits(gains, scans, simd.load(lanes.positions, at))
@@ -176,7 +173,6 @@ def load_best(lanes: Lanes, vector: int) -> BestSplits:
 
 @inlined
 def store_best(lanes: Lanes, vector: int, best: BestSplits) -> None:
-    """Write them back."""
     simd.store(lanes.gains, vector * LANES, best.gains)
     simd.store(lanes.scans, vector * LANES, best.scans)
     simd.store(lanes.positions, vector * LANES, best.positions)

@@ -1,5 +1,6 @@
 """A 16-bit test that flags the blocks of a scan in which a split might beat a lane's best.
 
+Here D is the plain sum of the left side's residuals, as in `residuals.py`.
 With u = c - N/2, a split beats the gain g if D**2 / g + u**2 > (N/2)**2. As samples go left, the
 point (D / sqrt(g), u) moves from the bottom of that circle to its top, and a block matters only if
 the point leaves the circle. That takes three instructions a sample: add its move, square the
@@ -55,7 +56,7 @@ class Prefilter(NamedTuple):
 class Group(NamedTuple):
     """Some ready scans, whose blocks are flagged together."""
 
-    scans: Records
+    ready: Records  # Their part of `ScanCache.ready`.
     has_split: UInt8s  # Their part of `Prefilter.has_split`.
     block_bits: int  # Block b of scan s has flag number (s << block_bits) + b.
 
@@ -69,7 +70,6 @@ class _ScanView(NamedTuple):
 
 
 def allocate_prefilter(n_lanes: int, n_samples: int) -> Prefilter:
-    """Make room for the prefilter."""
     return Prefilter(
         moves=aligned_zeros(np.int32, n_lanes // PAIR_LANES, n_samples * PAIR_LANES),
         origins=np.zeros(n_lanes, np.int32),
@@ -121,17 +121,18 @@ def left_side_at(
 
 
 @inlined
-def set_bounds(
+def fit_circles(
     job: Job, lanes: Lanes, vector: int, n_samples: int, residuals: Residuals, prefilter: Prefilter
 ) -> None:
     """Fit one vector's circles and moves to its lanes' best gains so far."""
     at = vector * LANES
     sizes, min_gains = simd.load(lanes.sizes, at), simd.load(lanes.gains, at) * TIE_MARGIN
+    # The scale is the largest at which the circle and every possible point fit _MAX_DISTANCE.
     farthest = 2 * simd.load(residuals.max_sums, at) / simd.square_root(min_gains)
     room = simd.where(
         (min_gains > 0) & (sizes > 0), _MAX_DISTANCE / simd.maximum(farthest, sizes), 0.0
     )
-    half_scale = simd.to_float(simd.truncate(room))
+    half_scale = simd.to_float(simd.truncate(room))  # Whole, so that counts move a point exactly.
     radius, count_scale = simd.truncate(half_scale * sizes), half_scale * 2
     stretch = _SAFETY * simd.square_root(sizes) / simd.to_float(radius)
     fits = simd.splat(_MAX_STRETCH) > stretch  # False without a gain yet, or with one next to zero.
@@ -164,9 +165,9 @@ def _write_moves(table: Float32s, scale: Vector, count_scale: Vector, moves: Int
 def flag_all_blocks(group: Group, prefilter: Prefilter) -> None:
     """Flag every block that may hold a split, where the prefilter cannot be used."""
     _fill_flags(group, -1, prefilter)
-    for i in range(len(group.scans)):
-        if group.scans[i].has_few_bins:
-            for block in range(group.scans[i].n_blocks):
+    for i in range(len(group.ready)):
+        if group.ready[i].has_few_bins:
+            for block in range(group.ready[i].n_blocks):
                 flag = unsigned(first_flag(group, i) + block)
                 prefilter.flags[0, flag] = prefilter.flags[1, flag] = group.has_split[i, block]
                 memory_barrier()
@@ -174,7 +175,7 @@ def flag_all_blocks(group: Group, prefilter: Prefilter) -> None:
 
 @inlined
 def _fill_flags(group: Group, four_flags: int, prefilter: Prefilter) -> None:
-    n_words = quotient(first_flag(group, len(group.scans)) + 3, 4)
+    n_words = quotient(first_flag(group, len(group.ready)) + 3, 4)
     for vector in range(2):
         words = prefilter.flags[vector].view(np.int32)
         for first in range(0, n_words, 2 * LANES):
@@ -193,8 +194,8 @@ def flag_promising_blocks(
     origins = simd.load(prefilter.origins, low), simd.load(prefilter.origins, high)
     limits = simd.load(prefilter.limits, low), simd.load(prefilter.limits, high)
     moves = prefilter.moves[vectors.start // 2]
-    for i in range(len(group.scans)):
-        info, first = group.scans[i], first_flag(group, i)
+    for i in range(len(group.ready)):
+        info, first = group.ready[i], first_flag(group, i)
         scan = _ScanView(
             unchecked_slice(offsets, info.start, info.n_blocks * BLOCK),
             group.has_split[i],

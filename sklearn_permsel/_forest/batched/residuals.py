@@ -1,7 +1,7 @@
-"""The exact gains along a sorted scan, for one vector of nodes and one block at a time.
+"""The gains along a sorted scan, in float32, for one vector of nodes and one block at a time.
 
 Each sample has its count and its residual count * (y - mean) in each lane, and zeros in the lanes
-whose node lacks it. Adding those up along a scan gives c and D of `criterion.py` for all lanes.
+whose node lacks it. Adding those up along a scan gives c and D / N of `criterion.py` in all lanes.
 The first output, often the only one, stays in registers.
 """
 
@@ -33,10 +33,10 @@ class Residuals(NamedTuple):
 
     # (vectors, samples * (1 + outputs) * LANES): a sample's counts, then its residuals by output.
     tables: Float32s
-    max_sums: Float32s  # (lanes,): the largest D that a split could have.
+    max_sums: Float32s  # (lanes,): the largest sum of residuals that a side could have.
     means: Float32s  # (lanes,): above the lowest possible y.
-    other_sums: Float32s  # (outputs * LANES,): the running D of all but the first.
-    other_squares: Float32s  # (BLOCK * LANES,): their D**2 at each position of a block.
+    other_sums: Float32s  # (outputs * LANES,): the running sums of all but the first.
+    other_squares: Float32s  # (BLOCK * LANES,): their squares at each position of a block.
     tags: Int32s  # A vector for each position of a block; then as many NO_SPLIT_TAG.
 
 
@@ -44,11 +44,10 @@ class LeftSide(NamedTuple):
     """The running sums of a scan."""
 
     sizes: Vector
-    residuals: Vector  # Of the first output.
+    sums: Vector  # Of the first output's residuals.
 
 
 def allocate_residuals(n_lanes: int, n_samples: int, n_outputs: int) -> Residuals:
-    """Make room for the residuals."""
     tags = aligned_zeros(np.int32, 2 * BLOCK, LANES)
     tags[:BLOCK], tags[BLOCK:] = tag_of(np.arange(BLOCK))[:, None], NO_SPLIT_TAG
     return Residuals(
@@ -166,7 +165,7 @@ def skip_block(
     for position in range(BLOCK):
         at = scan.offsets[position] * (1 + n_outputs)
         sizes, sums = sizes + simd.load(table, at), sums + simd.load(table, at + LANES)
-    return LeftSide(left.sizes + sizes, left.residuals + sums)
+    return LeftSide(left.sizes + sizes, left.sums + sums)
 
 
 @inlined

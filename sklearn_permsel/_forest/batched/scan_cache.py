@@ -27,7 +27,7 @@ SCAN_INFO = np.dtype(
         ("column", np.uint32),
         # For the sorted search:
         ("n_blocks", np.int32),
-        ("has_ties", np.bool_),
+        ("has_ties", np.bool_),  # Whether two rows may share a bin.
         ("has_few_bins", np.bool_),  # So few that most blocks hold no split.
     ],
     align=True,

@@ -45,8 +45,6 @@ _Four = tuple[Any, Any, Any, Any]
 
 
 class BucketScratch(NamedTuple):
-    """What this search works on."""
-
     samples: Samples
     lanes: Lanes
     cache: ScanCache
@@ -56,7 +54,6 @@ class BucketScratch(NamedTuple):
 
 
 def allocate_buckets(job: Job, samples: Samples, lanes: Lanes) -> BucketScratch:
-    """Make room for this search."""
     cache, total_count = allocate_scan_cache(job, len(samples.rows)), job.sampler.guide.size
     n_buckets = 256 + min(total_count, MAX_TOTAL_COUNT) // MAX_COUNT
     tags, bin_counts = np.empty((len(cache.stamps), n_buckets), np.int32), np.empty(256, np.uint32)
@@ -120,7 +117,7 @@ def _mean_of_buckets(sums: Int32s, sizes: Vector) -> Mean:
 @inlined
 def _score_and_clear(sums: Int32s, tags: Int32s, sizes: Vector, mean: Mean) -> Vector:
     """Move the buckets to the left side one by one, and return each lane's best tagged gain."""
-    best, left_sizes, residuals = simd.splat(NO_GAIN), simd.splat(0.0), simd.splat(0.0)
+    best, left_sizes, left_sums = simd.splat(NO_GAIN), simd.splat(0.0), simd.splat(0.0)
     # Read as one number, a packed y is count * (y * BUCKET_QUANTUM + 1). So is the mean, here.
     whole, rest = simd.to_float(mean.whole) * BUCKET_QUANTUM, mean.rest * BUCKET_QUANTUM + 1
     for bucket in range(len(tags)):
@@ -128,8 +125,8 @@ def _score_and_clear(sums: Int32s, tags: Int32s, sizes: Vector, mean: Mean) -> V
         simd.store(sums, bucket * LANES, simd.splat(0))
         counts = simd.to_float(count_of(packed))
         left_sizes = left_sizes + counts
-        residuals = residuals + (simd.to_float(packed) - counts * whole - counts * rest)
-        gains = split_gain(residuals * residuals, left_sizes, sizes)
+        left_sums = left_sums + (simd.to_float(packed) - counts * whole - counts * rest)
+        gains = split_gain(left_sums * left_sums, left_sizes, sizes)
         best = simd.maximum(tag_gains(gains, simd.splat(tags[bucket])), best)
     return best
 
@@ -140,12 +137,8 @@ def _assign_buckets(
 ) -> int:
     """Write each sample's offset and each bucket's tag; return the number of buckets."""
     bins = unchecked_slice(bins, 0, n_words(scratch.samples) * WORD)  # The padding counts zero.
-    max_counts, bin_counts, n_buckets, fullest = (
-        scratch.samples.max_counts,
-        scratch.bin_counts,
-        0,
-        0,
-    )
+    max_counts, bin_counts = scratch.samples.max_counts, scratch.bin_counts
+    n_buckets = fullest = 0
     for bin_index in range(len(bin_counts)):
         bin_counts[bin_index] = 0
     for first in range(0, len(bins), 8):
@@ -186,20 +179,20 @@ def _divide_bins(
 
 @kernel
 def _fill_buckets(
-    packed_y: Int32s, members: Int32s, offsets: UInt16s, scans: Records, sums: Int32s
+    packed_y: Int32s, members: Int32s, offsets: UInt16s, ready: Records, sums: Int32s
 ) -> None:
     """For up to four scans, add each member's packed y to `sums[scan, its bucket]`.
 
     The loops below are written out, because only so do eight samples stay in registers.
     """
-    last = len(scans) - 1
-    starts = scans[0].start, scans[min(1, last)].start, scans[min(2, last)].start, scans[last].start
+    last = len(ready) - 1
+    starts = ready[0].start, ready[min(1, last)].start, ready[min(2, last)].start, ready[last].start
     # Each call gets its own loop, stripped down for its constant.
-    if len(scans) == 4:
+    if len(ready) == 4:
         _add_samples(packed_y, members, offsets, starts, sums, 4)
-    elif len(scans) == 3:
+    elif len(ready) == 3:
         _add_samples(packed_y, members, offsets, starts, sums, 3)
-    elif len(scans) == 2:
+    elif len(ready) == 2:
         _add_samples(packed_y, members, offsets, starts, sums, 2)
     else:
         _add_samples(packed_y, members, offsets, starts, sums, 1)

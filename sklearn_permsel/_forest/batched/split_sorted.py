@@ -27,13 +27,12 @@ from .residuals import (
 from .scan_cache import MAX_READY, ScanCache, allocate_scan_cache
 from .sorted_scans import BLOCK, bin_at, prefetch_scans, prepare_scan, scan_from
 
-# The prefilter needs gains to beat. It sets its bounds after so many scans, as the gains rise.
+# The prefilter needs gains to beat, so the first scans go unfiltered. It fits its circles to the
+# best gains after each of these numbers of scans.
 _STAGES = np.array([4, 12, 48, 240, 1200, 2**40])
 
 
 class SortedScratch(NamedTuple):
-    """What this search works on."""
-
     samples: Samples
     lanes: Lanes
     cache: ScanCache
@@ -43,7 +42,6 @@ class SortedScratch(NamedTuple):
 
 
 def allocate_sorted(job: Job, samples: Samples, lanes: Lanes) -> SortedScratch:
-    """Make room for this search."""
     n_samples, n_lanes = len(samples.rows), len(lanes.sizes)
     return SortedScratch(
         samples,
@@ -69,7 +67,7 @@ def search_sorted(
         write_residuals(lanes, vector, n_samples, encoding.n_outputs, residuals)
     first = stage = 0
     while first < len(scans):
-        is_filtered = first > 0 and not encoding.is_multiclass  # The first scans set the bounds.
+        is_filtered = first > 0 and not encoding.is_multiclass
         is_new_stage = first == _STAGES[stage]
         stage += is_new_stage
         n_ready = min(len(scans), first + MAX_READY, _STAGES[stage]) - first
@@ -82,7 +80,7 @@ def search_sorted(
             vectors = range(pair, min(pair + 2, n_vectors))
             if is_filtered and is_new_stage:
                 for vector in vectors:
-                    prefilter.set_bounds(
+                    prefilter.fit_circles(
                         job, lanes, vector, n_samples, residuals, scratch.prefilter
                     )
             _search_ready_scans(job, n_ready, vectors, is_filtered, scratch)
@@ -125,8 +123,8 @@ def _search_ready_scans(
     block_bits = 64 - leading_zeros(quotient(scratch.samples.n_samples[0] - 1, BLOCK) | 1)
     per_group, cache = max(1, prefilter.GROUP_FLAGS >> block_bits), scratch.cache
     for first in range(0, n_ready, per_group):
-        scans = cache.ready[first : min(first + per_group, n_ready)]
-        group = prefilter.Group(scans, scratch.prefilter.has_split[first:], block_bits)
+        ready = cache.ready[first : min(first + per_group, n_ready)]
+        group = prefilter.Group(ready, scratch.prefilter.has_split[first:], block_bits)
         if is_filtered:
             prefilter.flag_promising_blocks(group, cache.offsets, vectors, scratch.prefilter)
         else:
@@ -146,12 +144,12 @@ def _score_from_points(
     residuals = scratch.residuals
     table, flags = residuals.tables[vector], scratch.prefilter.flags[vector & 1]
     sizes, best = simd.load(scratch.lanes.sizes, vector * LANES), load_best(scratch.lanes, vector)
-    for first in range(0, prefilter.first_flag(group, len(group.scans)), WORD):
+    for first in range(0, prefilter.first_flag(group, len(group.ready)), WORD):
         flagged = ~simd.bits_at_most(flags, first, 0, 0)
         while flagged:
             bit, flagged = pop_lowest_bit(flagged)
             index, block = prefilter.block_of_flag(group, first + bit)
-            info = group.scans[unsigned(index)]
+            info = group.ready[unsigned(index)]
             scan = scan_from(job, info, block, scratch)
             left = prefilter.left_side_at(job, first + bit, vector, residuals, scratch.prefilter)
             gains, _ = score_block(scan, table, left, sizes, 1, info.has_ties, residuals)
@@ -165,8 +163,8 @@ def _score_in_order(job: Job, group: prefilter.Group, vector: int, scratch: Sort
     residuals, n_outputs = scratch.residuals, job.encoding.n_outputs
     table, all_flags = residuals.tables[vector], scratch.prefilter.flags[vector & 1]
     sizes, best = simd.load(scratch.lanes.sizes, vector * LANES), load_best(scratch.lanes, vector)
-    for i in range(len(group.scans)):
-        info, left = group.scans[i], LeftSide(simd.splat(0.0), simd.splat(0.0))
+    for i in range(len(group.ready)):
+        info, left = group.ready[i], LeftSide(simd.splat(0.0), simd.splat(0.0))
         flags = unchecked_slice(all_flags, prefilter.first_flag(group, i), info.n_blocks + WORD)
         for output in range(1, n_outputs):
             simd.store(residuals.other_sums, output * LANES, simd.splat(0.0))
