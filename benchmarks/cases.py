@@ -62,9 +62,9 @@ def friedman(rng):
     return _first_are_true(*make_friedman1(150, 10, noise=1, random_state=rng.integers(2**32)), 5)
 
 
-def correlated_groups(rng, group_size, classes=False):
+def correlated_groups(rng, group_size):
     X, y, _ = make_correlated_groups(100, 5000, group_size, random_state=rng.integers(2**32))
-    return _first_are_true(X, y > np.median(y) if classes else y, 3 * group_size)
+    return _first_are_true(X, y, 3 * group_size)
 
 
 def shuffled_response(rng, folder, name):

@@ -22,6 +22,7 @@ from ._input.resampling import undo_resampling
 from ._input.samples import Samples, read_samples
 from ._input.tables import Table, check_table, column_labels, is_frame
 from ._input.target import TASKS
+from ._looks.effects import effect_columns
 from ._memory_limit import check_memory_suffices
 from ._models.forest import ForestModel
 from ._parallel import Runner
@@ -33,7 +34,7 @@ from ._parameters import (
     refuse_unknown_arguments,
     resolve_seed,
 )
-from ._plot import Backdrop, plot_features
+from ._plot import Marks, plot_features
 from ._report import Evidence, import_extra
 from ._warnings import warn
 
@@ -79,8 +80,8 @@ class BaseSelector(SelectorMixin, BaseEstimator):
         """Run the selector's method, and set the fitted attributes that are its own."""
 
     @abstractmethod
-    def _backdrop(self, features: NDArray[np.intp]) -> Backdrop:
-        """Say what the plot shows behind these features."""
+    def _marks(self, features: NDArray[np.intp]) -> Marks:
+        """Say what the plot shows for these features."""
 
     @abstractmethod
     def _describe_test(self) -> str:
@@ -124,7 +125,9 @@ class BaseSelector(SelectorMixin, BaseEstimator):
         self._labels = column_labels(X) if is_frame(X) else None
         self.task_ = samples.target.task
         features = bin_features(X, samples.kept_rows, self.n_jobs)
-        self._evidence = self._fit(Data(X, samples, features))
+        evidence = self._fit(Data(X, samples, features))
+        details = evidence.details | effect_columns(features, samples)
+        self._evidence = evidence._replace(details=details)
         return self
 
     def transform(self, X: Any) -> Table:
@@ -211,7 +214,7 @@ class BaseSelector(SelectorMixin, BaseEstimator):
     def _forget_fit(self) -> None:
         """A fit that fails or is interrupted must not leave old results under new column names."""
         for name in [name for name in vars(self) if name.endswith("_") or name == "_evidence"]:
-            delattr(self, name)
+            del self.__dict__[name]
 
     def _check_parameters(self) -> None:
         check_option(self.task, "task", TASKS)
@@ -264,13 +267,42 @@ class BaseSelector(SelectorMixin, BaseEstimator):
         check_is_fitted(self)
         return self._level()
 
+    @property
+    def pvalues_(self) -> NDArray[np.float64]:
+        """Each feature's unadjusted p-value."""
+        check_is_fitted(self)
+        return self._evidence.pvalues
+
+    @property
+    def adjusted_pvalues_(self) -> NDArray[np.float64]:
+        """Each feature's p-value after the correction for testing many."""
+        check_is_fitted(self)
+        return self._evidence.adjusted_pvalues
+
+    @property
+    def scores_(self) -> NDArray[np.float64]:
+        """Each feature's score; higher is stronger."""
+        check_is_fitted(self)
+        return self._evidence.scores
+
+    @property
+    def support_(self) -> NDArray[np.bool_]:
+        """The mask of the selected features."""
+        return self._get_support_mask()
+
+    @property
+    def ranking_(self) -> NDArray[np.intp]:
+        """Each feature's place: 1 for the strongest, then 2, 3, ..."""
+        check_is_fitted(self)
+        return np.argsort(self._strongest_first()) + 1
+
     def _level(self) -> float:
         return check_alpha(self.alpha)
 
     def _is_significant(self) -> NDArray[np.bool_]:
         return is_at_most(self._evidence.adjusted_pvalues, self.alpha_)
 
-    def _ranking(self) -> NDArray[np.intp]:
+    def _strongest_first(self) -> NDArray[np.intp]:
         """Order the features: significant ones first, then by p-value, then by score."""
         evidence = self._evidence
         return np.lexsort((-evidence.scores, evidence.pvalues, ~self._is_significant()))
@@ -279,7 +311,9 @@ class BaseSelector(SelectorMixin, BaseEstimator):
         check_is_fitted(self)
         fewest, most = self._selection_limits()
         support = np.zeros(self.n_features_in_, np.bool_)
-        support[self._ranking()[: max(fewest, int(self._is_significant().sum()))][:most]] = True
+        support[
+            self._strongest_first()[: max(fewest, int(self._is_significant().sum()))][:most]
+        ] = True
         return support
 
     def _feature_labels(self) -> list[Any]:
@@ -292,9 +326,12 @@ class BaseSelector(SelectorMixin, BaseEstimator):
         -------
         summary : pandas.DataFrame
             One row a feature, indexed by name. The columns are `importance`, what the
-            selector compared it with, the standardised `score`, `pvalue`, `adjusted_pvalue`,
+            selector compared it with, `effect`, `score`, `pvalue`, `adjusted_pvalue`,
             `significant` and `selected`. The last two differ only where
             `min_features_to_select` or `max_features_to_select` pad or cut the selection.
+            `effect` is the signed rank correlation with y, and empty for a category. With
+            classes it refers to the class in `effect_on`, against the rest: the strongest or,
+            of two, the later in sort order.
         """
         check_is_fitted(self)
         pandas, evidence = import_extra("pandas", "summary"), self._evidence
@@ -308,10 +345,10 @@ class BaseSelector(SelectorMixin, BaseEstimator):
             "selected": self.get_support(),
         }
         index = pandas.Index(self._feature_labels(), name="feature", tupleize_cols=False)
-        return pandas.DataFrame(columns, index=index).iloc[self._ranking()]
+        return pandas.DataFrame(columns, index=index).iloc[self._strongest_first()]
 
     def plot(self, top: int = 20, ax: Any = None) -> Any:
-        """Plot the strongest features' importances against what they were compared with.
+        """Plot the strongest features against what they were compared with.
 
         Parameters
         ----------
@@ -326,16 +363,15 @@ class BaseSelector(SelectorMixin, BaseEstimator):
             The plot.
         """
         check_is_fitted(self)
-        shown, support = self._ranking()[: check_count(top, "top", 1)], self.get_support()
+        shown, support = self._strongest_first()[: check_count(top, "top", 1)], self.get_support()
         n_significant, labels = self._is_significant().sum(), self._feature_labels()
         title = f"{support.sum():,} of {len(support):,} features selected"
         if n_significant != support.sum():
             title += f" ({n_significant:,} significant)"
         return plot_features(
             [labels[feature] for feature in shown],
-            self._evidence.importances[shown],
             support[shown],
-            self._backdrop(shown),
+            self._marks(shown),
             f"{title}\n{self._describe_test()}",
             ax,
         )

@@ -24,7 +24,7 @@ from ._input.samples import Samples
 from ._models import Model
 from ._parallel import Runner
 from ._parameters import check_alpha, check_count, check_option
-from ._plot import Backdrop
+from ._plot import Marks
 from ._report import Evidence
 from ._single_test import SingleTestSelector
 
@@ -103,6 +103,12 @@ class CVPermutationImportance(SingleTestSelector):
         Unadjusted p-values; 1 for a constant feature.
     adjusted_pvalues_ : ndarray of shape (n_features,)
         After `correction`; the same as `pvalues_` without one.
+    scores_ : ndarray of shape (n_features,)
+        Each mean rise in standard errors.
+    ranking_ : ndarray of shape (n_features,)
+        1 for the strongest feature, then 2, 3, ...: by p-value, then by score.
+    support_ : ndarray of shape (n_features,)
+        The mask of the selected features.
     expected_false_positives_ : float
         At most how many features chance alone would make significant, on average. Only
         without `correction`.
@@ -213,8 +219,8 @@ class CVPermutationImportance(SingleTestSelector):
         is_tested = ~data.features.is_constant()
         pvalues = self._compute_pvalues(scores, summary.n_units, is_tested)
         adjusted = adjust(pvalues.values, is_tested, self.correction)
-        self._store_test(pvalues, adjusted, is_tested)
-        self._warn_if_null_is_too_small(pvalues, "Use test='paired'.")
+        self._store_test(is_tested)
+        self._warn_if_null_is_too_small(pvalues, adjusted, "Use test='paired'.")
         details = {"standard_error": summary.standard_errors}
         return Evidence(self.feature_importances_, details, scores, pvalues.values, adjusted)
 
@@ -254,8 +260,9 @@ class CVPermutationImportance(SingleTestSelector):
             found = paired_test(scores[is_tested], n_units)
         return spread_out(found, is_tested)
 
-    def _backdrop(self, features: NDArray[np.intp]) -> Backdrop:
-        return Backdrop(self.fold_importances_[features], "each fold")
+    def _marks(self, features: NDArray[np.intp]) -> Marks:
+        by_fold = self.fold_importances_[features]
+        return Marks(self.feature_importances_[features], by_fold, "each fold")
 
 
 def _classes(samples: Samples) -> NDArray[np.intp]:

@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._base import BaseSelector, Data
+from ._inference.permutation import null_deviations
 from ._inference.shuffles import warn_if_rigid
-from ._parameters import check_alpha, check_count, count_or_fraction
-from ._plot import Backdrop
+from ._parameters import check_alpha, check_count, count_or_fraction, resolve_mtry
+from ._plot import Marks
 from ._report import Evidence
 from ._rounds import Plan, run_rounds
 
@@ -17,26 +18,29 @@ from ._rounds import Plan, run_rounds
 class IterativePermutationSelector(BaseSelector):
     """Find all the relevant features, also weak ones, at a controlled false discovery rate.
 
-    Strong features soak up a forest's splits and hide the others. So each round tests the
-    remaining features against shuffles of the response and sets aside those it finds. When a
-    round finds little, the response becomes the out-of-bag residuals of a forest on the
-    features found, strongest first. The error rate is measured by simulation, not proven.
+    Each feature is looked at in several ways: for a trend, as by a t-test or a rank test; for
+    a curve, a window or a change in spread; for a product with another feature; and by a random
+    forest. Strong features hide weak ones, so later rounds look at the residuals of a model of
+    what was found. One permutation test over all these looks gives each feature one p-value.
+    The error rate is measured by simulation, not proven.
 
     Parameters
     ----------
     alpha : float, default=0.05
         The false discovery rate. It steers the search, so changing it needs a refit.
     n_permutations : int or "auto", default="auto"
-        The number of shuffles in each round. "auto" takes as many as the round's level needs.
+        The number of shuffles. "auto" gives the forest as many as `alpha` needs, at least 63,
+        and cheaper statistics up to 2,047.
     mtry : int, float or {"auto", "sqrt", "log2"}, default="auto"
-        Candidates at each node: a count, or a fraction or function of the number of remaining
-        features. "auto" is half its square root.
+        Candidates at each node: a count, or a fraction or function of the number of features.
+        "auto" is half its square root.
     min_node_size : int, float or "auto", default="auto"
         A node of at most this many draws is a leaf: a count, or a fraction of the rows. "auto"
         is 50, but at least 0.1 and at most 0.5 of the rows.
     task : {"auto", "regression", "classification", "probability"}, default="auto"
         "auto" takes as classes text, categories, two values, and whole numbers that run from
-        0 or 1 with five rows a value on average. The last two are the same here.
+        0 or 1 with five rows a value on average. The last two are the same here. Under
+        "auto", a run of whole numbers is looked at both as a score and as classes.
     n_estimators : int or "auto", default="auto"
         The number of trees in each forest. "auto" is 60 times the square root of the number of
         features, and at least 500.
@@ -55,11 +59,22 @@ class IterativePermutationSelector(BaseSelector):
 
     Attributes
     ----------
+    pvalues_ : ndarray of shape (n_features,)
+        Unadjusted p-values over all looks and rounds; 1 for a constant feature.
+    adjusted_pvalues_ : ndarray of shape (n_features,)
+        After Benjamini and Hochberg's correction.
+    scores_ : ndarray of shape (n_features,)
+        The evidence, on a scale like -log10(p), which also ranks what beats every shuffle.
+    ranking_ : ndarray of shape (n_features,)
+        1 for the strongest feature, then 2, 3, ...: by p-value, then by score.
+    support_ : ndarray of shape (n_features,)
+        The mask of the selected features.
     feature_importances_ : ndarray of shape (n_features,)
-        The impurity importances for the real y, in the first round. If shuffles stay within
-        `groups`, that is y minus its group means.
+        The forest's impurity importances for the real y. If shuffles stay within `groups`,
+        that is y minus its group means.
     selection_round_ : ndarray of shape (n_features,)
-        The round that found each feature, from 1; 0 if none did.
+        The round that found each feature, from 1; 0 if none did. After the first, a feature
+        matters given those found before, and need not be related to y on its own.
     round_pvalues_ : ndarray of shape (n_features,)
         Each feature's unadjusted p-value in the round that found it, or else in the first.
     n_rounds_ : int
@@ -69,7 +84,7 @@ class IterativePermutationSelector(BaseSelector):
     task_ : str
         The task that was used.
     mtry_ : int
-        The number of candidates at each node, in the first round.
+        The number of candidates at each node.
     min_node_size_ : int
         The largest node that is not split.
     n_features_in_ : int
@@ -79,7 +94,7 @@ class IterativePermutationSelector(BaseSelector):
 
     See Also
     --------
-    PermutationSelector : A single test, with a p-value for every feature.
+    PermutationSelector : An exact test of the forest's importances alone.
 
     Examples
     --------
@@ -132,43 +147,68 @@ class IterativePermutationSelector(BaseSelector):
         return Plan(float(self.alpha), self.n_permutations, self.mtry)
 
     def _count_responses(self) -> int:
-        return self._make_plan().most_permutations() + 1
+        # At their fewest, which is where memory matters: eight looks of four bytes a value.
+        return self._make_plan().widths(2**32, 2**32, 1).first_trends
 
     def _level(self) -> float:
         return self._plan.alpha
 
     def _fit(self, data: Data) -> Evidence:
-        self._plan = self._make_plan()
-        samples, n_rows = data.samples, len(data.samples.labels)
-        size = self.min_node_size
-        if size == "auto":
-            size = max(1, math.floor(np.clip(50, 0.1 * n_rows, 0.5 * n_rows)))
-        self.min_node_size_ = count_or_fraction(size, "min_node_size", n_rows)
-        n_testable = max(1, int((~data.features.is_constant()).sum()))
-        self.mtry_ = self._plan.candidates(self.n_features_in_, n_testable)
-        warn_if_rigid(samples.target.values, samples.groups, self._plan.most_permutations())
+        self._plan, samples = self._make_plan(), data.samples
+        n_tested = max(1, int((~data.features.is_constant()).sum()))
+        self.min_node_size_ = self._resolve_node_size(len(samples.labels))
+        self.mtry_ = self._resolve_mtry(n_tested)
+        warn_if_rigid(samples.target.values, samples.groups, self._count_responses())
         n_trees = self.n_estimators
         if n_trees == "auto":
-            n_trees = max(500, math.ceil(60 * math.sqrt(n_testable)))
+            n_trees = max(500, math.ceil(60 * math.sqrt(n_tested)))
         # The shuffles already correct for the bias of impurity; shadows would only add noise.
         forest = self._make_forest(data, int(n_trees), self.mtry_, self.min_node_size_, "impurity")
         found = self._run_or_recall(run_rounds, forest, samples.groups, self._plan)
 
-        self.feature_importances_ = found.first_importances
-        self.selection_round_, self.round_pvalues_ = found.rounds, found.pvalues
-        self.n_rounds_, self._null_sample = found.n_rounds, found.null_sample
+        self.feature_importances_, null = found.importances[:, 0].copy(), found.importances[:, 1:]
+        self.selection_round_, self.round_pvalues_ = found.rounds, found.round_pvalues
+        self.n_rounds_, self._null_scores = found.n_rounds, found.null_scores
         details = {
             "round": found.rounds,
-            "null_mean": found.null_means,
-            "null_sd": found.null_deviations,
+            "null_mean": null.mean(axis=1),
+            "null_sd": null_deviations(null),
+            "pattern": found.patterns,
         }
         return Evidence(
-            found.importances, details, found.scores, found.pvalues, found.adjusted_pvalues
+            self.feature_importances_, details, found.scores, found.pvalues, found.adjusted_pvalues
         )
 
-    def _backdrop(self, features: NDArray[np.intp]) -> Backdrop:
-        notes = [f"round {number}" if number else "" for number in self.selection_round_[features]]
-        return Backdrop(self._null_sample[features], "shuffled, in its round", notes)
+    def _resolve_node_size(self, n_rows: int) -> int:
+        if self.min_node_size == "auto":
+            return max(1, math.floor(np.clip(50, 0.1 * n_rows, 0.5 * n_rows)))
+        return count_or_fraction(self.min_node_size, "min_node_size", n_rows)
+
+    def _resolve_mtry(self, n_tested: int) -> int:
+        if self.mtry == "auto":
+            return math.ceil(math.sqrt(n_tested) / 2)
+        is_count = isinstance(self.mtry, int | np.integer)
+        return min(n_tested, resolve_mtry(self.mtry, self.n_features_in_ if is_count else n_tested))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Until 0.2.0, shuffles were stored as importances, and scores were standardised ones.
+        if "_null_sample" in state:
+            details = state["_evidence"].details
+            centred = state.pop("_null_sample") - details["null_mean"][:, None]
+            state["_null_scores"] = centred / np.maximum(details["null_sd"], 1e-300)[:, None]
+        super().__setstate__(state)
+
+    def _marks(self, features: NDArray[np.intp]) -> Marks:
+        patterns = self._evidence.details.get("pattern", np.full(self.n_features_in_, "forest"))
+        notes = [
+            f"{pattern}, round {number}" if number > 1 else pattern * int(number)
+            for pattern, number in zip(
+                patterns[features], self.selection_round_[features], strict=True
+            )
+        ]
+        return Marks(
+            self.scores_[features], self._null_scores[features], "y shuffled", "Score", notes, 10
+        )
 
     def _describe_test(self) -> str:
         return f"False discovery rate {self.alpha_:.3g}, in {self.n_rounds_} round(s)"

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
@@ -9,8 +10,10 @@ import joblib
 import sklearn.utils.parallel
 from joblib.parallel import get_active_backend
 
+Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_BAR_STEPS, _BAR_FORMAT = 1000, "{l_bar}{bar}| {elapsed}<{remaining}"
 _MAX_LOSSES = 3
 _BATCH_TASKS_PER_WORKER = 16
 
@@ -39,13 +42,45 @@ class Runner:
     def __init__(self, n_jobs: int | None, verbose: bool, title: str) -> None:
         self._n_jobs, self._verbose, self._title = n_jobs, verbose, title
         self._bar: Any = None
+        # Shares of the whole fit: what is done, and where the present portion ends.
+        self._done, self._end = 0.0, 1.0
 
     def __enter__(self) -> Self:
+        if self._verbose:
+            # Imported late, because in a notebook without widgets the import itself warns.
+            from tqdm.auto import tqdm
+
+            self._bar = tqdm(total=_BAR_STEPS, desc=self._title, bar_format=_BAR_FORMAT)
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, error: object, *_: object) -> None:
+        if error is None:
+            self._advance(1)
         if self._bar is not None:
             self._bar.close()
+
+    @contextmanager
+    def portion(self, share: float) -> Iterator[None]:
+        """Let the work inside fill this share of what is left of the enclosing portion.
+
+        So the bar only moves forward, although the number of tasks is not known in advance.
+        """
+        outer_end = self._end
+        self._end = self._done + share * (outer_end - self._done)
+        yield
+        self._advance(1)
+        self._end = outer_end
+
+    def each(self, items: Sequence[Item]) -> Iterator[Item]:
+        """Yield the items, giving the work on each an equal portion."""
+        for n_done, item in enumerate(items):
+            with self.portion(1 / (len(items) - n_done)):
+                yield item
+
+    def _advance(self, share: float) -> None:
+        self._done += share * (self._end - self._done)
+        if self._bar is not None:
+            self._bar.update(max(0, round(self._done * _BAR_STEPS) - self._bar.n))
 
     def map(
         self,
@@ -58,14 +93,12 @@ class Runner:
 
         `prefer="threads"` is for compiled code, which gets no scikit-learn configuration.
         """
-        self._expect(len(tasks))
         n_done, n_losses = 0, 0
         while n_done < len(tasks):
             try:
                 for result in self._dispatch(function, _Parcel(shared), tasks[n_done:], prefer):
+                    self._advance(1 / (len(tasks) - n_done))
                     n_done += 1
-                    if self._bar is not None:
-                        self._bar.update()
                     yield result
             except CancelledError:
                 # Dask reruns a dead worker's tasks, but cannot replace a parcel that only it held.
@@ -91,12 +124,3 @@ class Runner:
             self._n_jobs, prefer=prefer, return_as="generator" if streams else "list"
         )
         return parallel(library.delayed(_open_and_run)(function, parcel, task) for task in tasks)
-
-    def _expect(self, n_tasks: int) -> None:
-        if self._bar is not None:
-            self._bar.total += n_tasks
-        elif self._verbose:
-            # Imported late, because in a notebook without widgets the import itself warns.
-            from tqdm.auto import tqdm
-
-            self._bar = tqdm(total=n_tasks, desc=self._title, unit="task")

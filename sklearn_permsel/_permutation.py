@@ -22,7 +22,7 @@ from ._inference.shuffles import warn_if_rigid
 from ._models.forest import IMPORTANCES
 from ._models.shuffled import real_and_shuffled
 from ._parameters import check_alpha, check_count, check_option
-from ._plot import Backdrop
+from ._plot import Marks
 from ._report import Evidence
 from ._single_test import SingleTestSelector
 
@@ -96,6 +96,12 @@ default="auto"
         Unadjusted p-values; 1 for a constant feature.
     adjusted_pvalues_ : ndarray of shape (n_features,)
         After `correction`; the same as `pvalues_` without one.
+    scores_ : ndarray of shape (n_features,)
+        Each importance in standard deviations of its shuffles.
+    ranking_ : ndarray of shape (n_features,)
+        1 for the strongest feature, then 2, 3, ...: by p-value, then by score.
+    support_ : ndarray of shape (n_features,)
+        The mask of the selected features.
     expected_false_positives_ : float
         How many features chance alone would make significant. Only without `correction`.
     alpha_ : float
@@ -243,8 +249,8 @@ default="auto"
         real[~is_tested], null[~is_tested] = 0, 0
         self.feature_importances_, self.null_importances_ = real, null
         pvalues, adjusted = self._compute_pvalues(data, is_tested)
-        self._store_test(pvalues, adjusted, is_tested)
-        self._warn_if_null_is_too_small(pvalues, "Raise n_permutations.")
+        self._store_test(is_tested)
+        self._warn_if_null_is_too_small(pvalues, adjusted, "Raise n_permutations.")
         details = {"null_mean": null.mean(axis=1), "null_sd": null_deviations(null)}
         return Evidence(real, details, standard_scores(real, null), pvalues.values, adjusted)
 
@@ -268,5 +274,6 @@ default="auto"
             adjusted = adjust(pvalues.values, is_tested, self.correction)
         return pvalues, adjusted
 
-    def _backdrop(self, features: NDArray[np.intp]) -> Backdrop:
-        return Backdrop(self.null_importances_[features], "y shuffled")
+    def _marks(self, features: NDArray[np.intp]) -> Marks:
+        null = self.null_importances_[features]
+        return Marks(self.feature_importances_[features], null, "y shuffled")

@@ -1,4 +1,4 @@
-"""The figure: each top feature's importance against what it was compared with."""
+"""The figure: each top feature against what it was compared with."""
 
 from typing import Any, NamedTuple
 
@@ -11,19 +11,21 @@ _MAX_NAME_LENGTH = 36
 _SELECTED, _OTHER, _BACKDROP = "#D55E00", "#333333", "#9DB4C8"
 
 
-class Backdrop(NamedTuple):
-    """What to draw behind the importances: one line of values a feature."""
+class Marks(NamedTuple):
+    """What to draw on each feature's line."""
 
     values: NDArray[np.float64]
-    label: str
+    backdrop: NDArray[np.float64]  # (features, marks): what the values were compared with.
+    backdrop_label: str
+    axis_label: str = "Importance"
     notes: list[str] | None = None  # Written beside the features.
+    linear_up_to: float | None = None  # Beyond this, the axis is logarithmic.
 
 
 def plot_features(
     names: list[Any],
-    importances: NDArray[np.float64],
     is_selected: NDArray[np.bool_],
-    backdrop: Backdrop,
+    marks: Marks,
     title: str,
     ax: Any,
 ) -> Any:
@@ -33,25 +35,30 @@ def plot_features(
         _, ax = pyplot.subplots(figsize=(7.5, 1.9 + 0.26 * len(names)), layout="constrained")
     places = np.arange(len(names))
     ax.axvline(0, color="0.85", linewidth=0.8, zorder=0)
-    heights = np.repeat(places, backdrop.values.shape[1])
-    ax.scatter(backdrop.values.ravel(), heights, marker="|", color=_BACKDROP, label=backdrop.label)
+    heights = np.repeat(places, marks.backdrop.shape[1])
+    ax.scatter(
+        marks.backdrop.ravel(), heights, marker="|", color=_BACKDROP, label=marks.backdrop_label
+    )
     for shown, label, edge, face in (
         (is_selected, "selected", _SELECTED, _SELECTED),
         (~is_selected, "not selected", _OTHER, "white"),
     ):
         if shown.any():
             ax.scatter(
-                importances[shown], places[shown], edgecolor=edge, facecolor=face, label=label
+                marks.values[shown], places[shown], edgecolor=edge, facecolor=face, label=label
             )
 
     # Without parse_math=False, a name with two dollar signs would be typeset as a formula.
     ax.set_yticks(places, [_shorten(name) for name in names], parse_math=False, usetex=False)
     ax.set_ylim(len(names) - 0.4, -0.6)
-    if backdrop.notes:
+    if marks.notes:
         beside = ax.secondary_yaxis("right")
-        beside.set_yticks(places, backdrop.notes, fontsize="small")
+        beside.set_yticks(places, marks.notes, fontsize="small")
         beside.tick_params(length=0)
-    ax.set_xlabel("Importance")
+    if marks.linear_up_to and marks.values.max() > 2 * marks.linear_up_to:
+        ax.set_xscale("symlog", linthresh=marks.linear_up_to, subs=range(2, 10))
+        ax.xaxis.set_major_formatter("{x:g}")
+    ax.set_xlabel(marks.axis_label)
     ax.set_title(title, fontsize="medium", loc="left", pad=24)
     ax.legend(
         loc="lower left",

@@ -1,4 +1,4 @@
-"""The iterative method: test, set aside what was found, remove its effect, and test again."""
+"""The iterative method: look, set aside what was found, remove its effect, and look again."""
 
 import math
 from dataclasses import dataclass, replace
@@ -6,98 +6,82 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.stats import false_discovery_control
 
-from ._inference.corrections import adjust
-from ._inference.permutation import null_deviations, pooled_test, standard_scores, strata_of
+from ._inference.permutation import strata_of
 from ._inference.pvalues import is_at_most
-from ._inference.shuffles import moves_between_groups
-from ._input.target import Target
+from ._inference.shuffles import draw_shuffles
+from ._looks.combination import Combination, Look
+from ._looks.forest import forest_look, out_of_bag_errors
+from ._looks.products import choose_partners, product_look
+from ._looks.residuals import additive_models, residuals_of
+from ._looks.responses import Response, count_columns, first_responses, shuffle_response
+from ._looks.statistics import cheap_looks
+from ._looks.units import Units
 from ._models.forest import ForestModel
-from ._models.shuffled import real_and_shuffled
 from ._parallel import Runner
-from ._parameters import resolve_mtry
 
-# Every round is another look at the null features, so each gets only a share of alpha.
-_FIRST_SHARE, _LATER_SHARE = 1 / 2, 1 / 8
-# Finds that add less than this share are about what chance gives, and earn no further look.
-_PROGRESS = 0.1
-# Removing the effect of a half-found group of features would hide the rest of that group.
-_STRONG_SHARE = 0.4
-_MIN_PERMUTATIONS = 31
-_MAX_RESIDUAL_TREES = 300
+Floats = NDArray[np.float64]
+
+_MAX_ROUNDS = 8
+# Finds that add less than this share are about what chance gives, and earn no further round.
+_PROGRESS = 0.05
+# Removing the effect of a half-found group of features would hide the rest of that group. So
+# features join the model only if their log evidence is this share of the best that is waiting.
+_STRONG_SHARE = 0.5
+_MAX_MODEL_FEATURES = 200
+_N_PLOTTED_SHUFFLES = 31
+
+
+class Widths(NamedTuple):
+    """1 + the number of shuffles, for each kind of look."""
+
+    first_trends: int  # They make most of the list, which moves with the seed if they are few.
+    later_trends: int
+    other_cheap: int
+    costly: int  # Forests and products.
 
 
 class Plan(NamedTuple):
-    """The settings that change from round to round, as the user gave them."""
+    """The settings of the search, as the user gave them."""
 
     alpha: float
     n_permutations: Any
     mtry: Any
 
-    def permutations(self, share: float, n_found: int, pool_share: float) -> int:
-        """Choose enough shuffles for a lone feature to pass, from a pool of that share."""
+    def widths(self, n_features: int, n_rows: int, n_columns: int) -> Widths:
+        """Take enough shuffles for a lone feature to pass, and more where they are cheap."""
         if self.n_permutations != "auto":
-            return int(self.n_permutations)
-        margin = np.clip(1.25 / pool_share, 2, 5)
-        needed = max(_MIN_PERMUTATIONS, margin / (share * self.alpha * (n_found + 1)))
-        return 16 * math.ceil((needed + 1) / 16) - 1  # The engine grows 16 forests at a time.
+            return Widths._make([int(self.n_permutations) + 1] * 4)
+        costly = 16 * math.ceil(max(3 / self.alpha, 64) / 16)  # Forests grow 16 at a time.
 
-    def most_permutations(self) -> int:
-        """Return the number of shuffles in the largest possible round."""
-        return self.permutations(_LATER_SHARE, 1, 0.25)
+        def affordable(n_values: int, most: int) -> int:
+            count = min(n_values // n_features, 2**23 // n_rows) // n_columns
+            return max(2 * costly, min(count, most))
 
-    def candidates(self, n_features: int, n_remaining: int) -> int:
-        """Resolve `mtry` for the features that remain. A count is capped at their number."""
-        if self.mtry == "auto":
-            return math.ceil(math.sqrt(n_remaining) / 2)
-        if isinstance(self.mtry, int | np.integer):
-            return min(n_remaining, resolve_mtry(self.mtry, n_features))
-        return resolve_mtry(self.mtry, n_remaining)
-
-
-@dataclass
-class Findings:
-    """Each feature's results in the round that found it, or else in the first round."""
-
-    rounds: NDArray[np.intp]  # 0 if it was not found.
-    first_importances: NDArray[np.float64]  # Always those of the first round.
-    importances: NDArray[np.float64]
-    null_sample: NDArray[np.float64]
-    null_means: NDArray[np.float64]
-    null_deviations: NDArray[np.float64]
-    scores: NDArray[np.float64]
-    pvalues: NDArray[np.float64]
-    adjusted_pvalues: NDArray[np.float64]  # Divided by the round's share of alpha.
-    n_rounds: int = 0
-
-    @classmethod
-    def blank(cls, n_features: int, n_null: int) -> "Findings":
-        """Start with no evidence for any feature."""
-        zeros, ones = np.zeros((5, n_features)), np.ones((2, n_features))
-        null_sample = np.zeros((n_features, n_null))
-        return cls(
-            np.zeros(n_features, np.intp), zeros[0], zeros[1], null_sample, *zeros[2:], *ones
+        return Widths(
+            affordable(2**23, 2048), affordable(2**20, 1024), affordable(2**19, 512), costly
         )
 
-    @property
-    def n_found(self) -> int:
-        """The number of features found so far."""
-        return int(np.count_nonzero(self.rounds))
 
+class Findings(NamedTuple):
+    """What the search has to say, one element a feature. A constant one keeps its blank."""
 
-class _SummedForests(NamedTuple):
-    """One forest for each column of a response, with their importances added."""
-
-    forests: list[ForestModel]
-
-    def importances(
-        self, sources: NDArray[np.int32], rng: np.random.Generator, runner: Runner
-    ) -> NDArray[np.float64]:
-        return np.sum([forest.importances(sources, rng, runner) for forest in self.forests], axis=0)
+    pvalues: Floats
+    adjusted_pvalues: Floats
+    scores: Floats
+    null_scores: Floats  # (features, a few shuffles)
+    patterns: NDArray[np.object_]
+    rounds: NDArray[np.intp]  # The first in which it was significant; 0 if it is not now.
+    round_pvalues: Floats
+    importances: Floats  # The forest's, (features, 1 + shuffles).
+    n_rounds: int
 
 
 @dataclass
 class _Search:
+    """The state of the rounds. No feature of `forest` is constant."""
+
     forest: ForestModel
     groups: NDArray[np.intp] | None
     plan: Plan
@@ -105,99 +89,126 @@ class _Search:
     runner: Runner
 
     def __post_init__(self) -> None:
-        features = self.forest.features
-        self.is_testable, self.shares = ~features.is_constant(), features.commonest_share()
-        n_null = min(_MIN_PERMUTATIONS, self.plan.most_permutations())
-        self.findings = Findings.blank(len(self.shares), n_null)
+        self.features, y = self.forest.features, self.forest.target.values
+        n_features, n_rows = self.features.bins.shape
+        row_weights = None if self.forest.weights_follow_label else self.forest.weights
+        self.units = Units(y, self.groups, row_weights)
+        self.responses = first_responses(self.forest.target, self.units)
+        self.widths = self.plan.widths(n_features, n_rows, count_columns(self.responses))
+        self.shuffles = draw_shuffles(y, self.groups, self.widths.first_trends, self.rng)
+        self.shuffles[0] = np.arange(n_rows)
+        self.permutations = self.units.permutations(self.shuffles)
+        self.combination = Combination(strata_of(self.features.commonest_share()), self.plan.alpha)
+        self.history: list[Floats] = []  # The p-values after each round.
+        # The features set aside, and the log evidence that each had then.
+        self.is_found, self.strengths = np.zeros(n_features, np.bool_), np.zeros(n_features)
+        self.is_in_model = np.zeros(n_features, np.bool_)
 
-    def remaining(self) -> NDArray[np.intp]:
-        return np.flatnonzero(self.is_testable & (self.findings.rounds == 0))
+    def run(self) -> Findings:
+        with self.runner.portion(0.5):
+            with self.runner.portion(0.6):
+                shuffles = self.shuffles[: self.widths.costly]
+                look, importances = forest_look(
+                    self.forest, self.units, shuffles, self.rng, self.runner
+                )
+            looks = self._cheap_looks(self.responses, self.responses, self.widths.first_trends)
+            has_paid = self._test([look, *looks])
+        first_log_evidence = self.combination.log_evidence()
+        while len(self.history) < _MAX_ROUNDS and self._extend_model(has_paid):
+            with self.runner.portion(0.4):
+                looks = self._cheap_looks(*self._residuals(), self.widths.later_trends)
+                has_paid = self._test(looks)
+        return self._findings(importances, first_log_evidence)
 
-    def exhaust(self, responses: list[Target]) -> bool:
-        """Test against one response while that pays; tell whether it paid at all."""
-        findings, at_start = self.findings, self.findings.n_found
-        while len(self.remaining()):
-            before = findings.n_found
-            self.run_round(responses)
-            if not _is_progress(findings.n_found - before, before):
-                break
-        return _is_progress(findings.n_found - at_start, at_start)
-
-    def run_round(self, responses: list[Target]) -> None:
-        findings, tested = self.findings, self.remaining()
-        share = _LATER_SHARE if findings.n_rounds else _FIRST_SHARE
-        mtry = self.plan.candidates(len(self.shares), len(tested))
-        forest = replace(self.forest, features=self.forest.features.take(tested), mtry=mtry)
-        model: Any = _SummedForests([replace(forest, target=response) for response in responses])
-        _, pool_sizes = np.unique(strata_of(self.shares[tested]), return_counts=True)
-        count = self.plan.permutations(share, findings.n_found, pool_sizes.min() / len(tested))
-        y = self.forest.target.values
-        real, null = real_and_shuffled(model, y, self.groups, count, self.rng, self.runner)
-
-        # Earlier finds enter with p = 0: they count among the discoveries of the whole search.
-        pvalues = np.zeros(len(self.shares))
-        pvalues[tested] = pooled_test(real, null, self.shares[tested]).values
-        adjusted = np.minimum(adjust(pvalues, self.is_testable, "fdr_bh")[tested] / share, 1)
-        is_new = is_at_most(adjusted, self.plan.alpha)
-
-        findings.n_rounds += 1
-        findings.rounds[tested[is_new]] = findings.n_rounds
-        if findings.n_rounds == 1:
-            findings.first_importances[tested] = real
-        kept = is_new | (findings.n_rounds == 1)
-        for column, values in (
-            (findings.importances, real),
-            (findings.null_sample, null[:, : findings.null_sample.shape[1]]),
-            (findings.null_means, null.mean(axis=1)),
-            (findings.null_deviations, null_deviations(null)),
-            (findings.scores, standard_scores(real, null)),
-            (findings.pvalues, pvalues[tested]),
-            (findings.adjusted_pvalues, adjusted),
-        ):
-            column[tested[kept]] = values[kept]
-
-    def residuals(self, features: NDArray[np.intp]) -> list[Target]:
-        """Return what a forest on these features leaves of y, out of bag: a column a class."""
-        forest = replace(
-            self.forest,
-            features=self.forest.features.take(features),
-            n_trees=min(self.forest.n_trees, _MAX_RESIDUAL_TREES),
-            mtry=resolve_mtry(1 / 3, len(features)),
-            min_node_size=max(5, self.forest.min_node_size // 2),
+    def _cheap_looks(
+        self, responses: list[Response], for_products: list[Response], width: int
+    ) -> list[Look]:
+        tested, units, runner = np.flatnonzero(~self.is_found), self.units, self.runner
+        features, looks = self.features.take(tested), []
+        partners = choose_partners(
+            self.features, count_columns(responses), self._strongest_first(self.is_found)
         )
-        outputs, predicted = self._outputs(), forest.out_of_bag_predictions(self.rng, self.runner)
-        return self._responses(
-            outputs - np.where(np.isnan(predicted), outputs.mean(axis=0), predicted)
+        for response, other in runner.each(list(zip(responses, for_products, strict=True))):
+            with runner.portion(0.7):
+                shuffled = shuffle_response(response, units, self.permutations[:width])
+                looks += cheap_looks(features, shuffled, self.widths.other_cheap, units, runner)
+            if len(partners):
+                shuffled = shuffle_response(other, units, self.permutations[: self.widths.costly])
+                looks.append(product_look(self.features, tested, partners, shuffled, units, runner))
+        return looks
+
+    def _test(self, looks: list[Look]) -> bool:
+        """Add a round's looks, and set aside what is safely found; tell whether that was much."""
+        self.combination.add(looks, np.flatnonzero(~self.is_found))
+        self.history.append(self.combination.pvalues())
+        adjusted = false_discovery_control(self.history[-1])
+        is_new = is_at_most(adjusted, self.plan.alpha / 2) & ~self.is_found
+        has_paid = is_new.sum() > _PROGRESS * self.is_found.sum()
+        self.strengths[is_new] = self.combination.log_evidence()[is_new]
+        self.is_found |= is_new
+        return bool(has_paid)
+
+    def _extend_model(self, gradually: bool) -> bool:
+        """Let found features join the model; tell whether another round is worth its cost."""
+        is_waiting, size = self.is_found & ~self.is_in_model, self.is_in_model.sum()
+        is_full = self.is_found.all() or size >= _MAX_MODEL_FEATURES
+        if is_full or is_waiting.sum() <= _PROGRESS * size:
+            return False
+        if gradually:
+            is_waiting &= self.strengths >= _STRONG_SHARE * self.strengths[is_waiting].max()
+        self.is_in_model |= is_waiting
+        return True
+
+    def _residuals(self) -> tuple[list[Response], list[Response]]:
+        """Return what the model leaves of y, and what its additive part alone leaves.
+
+        Products look at the second: a forest would take up the very interactions they seek.
+        """
+        kept = self.features.take(self._strongest_first(self.is_in_model)[:_MAX_MODEL_FEATURES])
+        models, forest = additive_models(kept, self.units), replace(self.forest, features=kept)
+
+        def forest_errors(y: Floats) -> Floats:
+            with self.runner.portion(0.1):
+                return out_of_bag_errors(forest, y, self.units, self.rng, self.runner)
+
+        return (
+            [residuals_of(y, models, self.units, forest_errors) for y in self.responses],
+            [residuals_of(y, models, self.units) for y in self.responses],
         )
 
-    def first_responses(self) -> list[Target]:
-        """Return y itself, unless shuffles within groups make its group means irrelevant."""
-        if self.groups is None or self._moves_between_groups():
-            return [self.forest.target]
-        return self._responses(self._outputs())
+    def _strongest_first(self, is_chosen: NDArray[np.bool_]) -> NDArray[np.intp]:
+        chosen = np.flatnonzero(is_chosen)
+        return chosen[np.argsort(-self.strengths[chosen], kind="stable")]
 
-    def _outputs(self) -> NDArray[np.float64]:
-        y, n_classes = self.forest.target.values, self.forest.target.n_classes
-        return (y[:, None] == np.arange(n_classes) if n_classes > 2 else y[:, None]).astype(float)
-
-    def _moves_between_groups(self) -> bool:
-        return self.groups is not None and moves_between_groups(
-            self.forest.target.values, self.groups
+    def _findings(self, importances: Floats, first_log_evidence: Floats) -> Findings:
+        history = np.array(self.history)
+        adjusted = false_discovery_control(history, axis=1)
+        was_significant = is_at_most(adjusted, self.plan.alpha)
+        first = (was_significant & was_significant[-1]).argmax(axis=0)
+        null = self.combination.null_log_evidence()[:, :_N_PLOTTED_SHUFFLES]
+        resolution = math.log(history.shape[1] * self.widths.first_trends)
+        return Findings(
+            history[-1],
+            adjusted[-1],
+            _scores(self.combination.log_evidence(), first_log_evidence, resolution),
+            _scores(null, null, resolution),
+            self.combination.patterns().astype(object),
+            (first + 1) * was_significant[-1],
+            history[first, np.arange(len(first))],
+            importances,
+            len(history),
         )
 
-    def _responses(self, outputs: NDArray[np.float64]) -> list[Target]:
-        """Keep the part that shuffles move: the groups' means, or else the rest."""
-        columns, groups = list(outputs.T), self.groups
-        if groups is not None:
-            means = np.array(
-                [(np.bincount(groups, c) / np.bincount(groups))[groups] for c in columns]
-            )
-            columns = list(means if self._moves_between_groups() else outputs.T - means)
-        return [Target(column, 0, "regression") for column in columns]
 
+def _scores(log_evidence: Floats, first_log_evidence: Floats, resolution: float) -> Floats:
+    """Return log10 of the evidence, damped for residuals beyond what the shuffles can resolve.
 
-def _is_progress(n_new: int, n_old: int) -> bool:
-    return n_new > _PROGRESS * n_old
+    There all p-values tie, and the score ranks. A weak feature can explain nearly all of a small
+    residual, and should not outrank the strong one that was removed from it.
+    """
+    excess = np.maximum(log_evidence - resolution, 0)
+    kept = np.clip(first_log_evidence - resolution, np.log1p(excess), excess)
+    return np.asarray(np.maximum(log_evidence - excess + kept, 0) / math.log(10))
 
 
 def run_rounds(
@@ -208,16 +219,27 @@ def run_rounds(
     runner: Runner,
 ) -> Findings:
     """Search until the residuals of all that was found lead to nothing more."""
-    search = _Search(forest, groups, plan, rng, runner)
-    findings, responses = search.findings, search.first_responses()
-    is_removed = np.zeros(len(findings.rounds), np.bool_)
-    while True:
-        has_paid = search.exhaust(responses)
-        waiting = np.flatnonzero((findings.rounds > 0) & ~is_removed)
-        if not _is_progress(len(waiting), int(is_removed.sum())) or not len(search.remaining()):
-            return findings
-        if has_paid:
-            n_strong = max(1, int(_STRONG_SHARE * len(waiting)))
-            waiting = waiting[np.argsort(-findings.scores[waiting], kind="stable")[:n_strong]]
-        is_removed[waiting] = True
-        responses = search.residuals(np.flatnonzero(is_removed))
+    is_tested = ~forest.features.is_constant()
+    if not is_tested.any():
+        return _blank_findings(len(is_tested), 1, 2, 0)
+    forest = replace(forest, features=forest.features.take(np.flatnonzero(is_tested)))
+    found = _Search(forest, groups, plan, rng, runner).run()
+    widths = found.null_scores.shape[1], found.importances.shape[1]
+    findings = _blank_findings(len(is_tested), *widths, found.n_rounds)
+    for column, values in zip(findings[:-1], found[:-1], strict=True):
+        column[is_tested] = values
+    return findings
+
+
+def _blank_findings(count: int, n_null_scores: int, n_importances: int, n_rounds: int) -> Findings:
+    return Findings(
+        pvalues=np.ones(count),
+        adjusted_pvalues=np.ones(count),
+        scores=np.zeros(count),
+        null_scores=np.zeros((count, n_null_scores)),
+        patterns=np.full(count, "", object),
+        rounds=np.zeros(count, np.intp),
+        round_pvalues=np.ones(count),
+        importances=np.zeros((count, n_importances)),
+        n_rounds=n_rounds,
+    )

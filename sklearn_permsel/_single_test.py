@@ -84,15 +84,14 @@ class SingleTestSelector(BaseSelector):
         n_trees = int(self.n_estimators)
         return self._make_forest(data, n_trees, self.mtry_, self.min_node_size_, importance)
 
-    def _store_test(
-        self, pvalues: PValues, adjusted: NDArray[np.float64], is_tested: NDArray[np.bool_]
-    ) -> None:
-        self.pvalues_, self.adjusted_pvalues_ = pvalues.values, adjusted
+    def _store_test(self, is_tested: NDArray[np.bool_]) -> None:
         self._n_tested, self._correction = int(is_tested.sum()), self.correction
 
-    def _warn_if_null_is_too_small(self, pvalues: PValues, remedy: str) -> None:
+    def _warn_if_null_is_too_small(
+        self, pvalues: PValues, adjusted: NDArray[np.float64], remedy: str
+    ) -> None:
         level = self._level()
-        n_held_back = (pvalues.at_limit & ~is_at_most(self.adjusted_pvalues_, level)).sum()
+        n_held_back = (pvalues.at_limit & ~is_at_most(adjusted, level)).sum()
         if n_held_back and self.correction != "max_t":
             warn(
                 f"{n_held_back} feature(s) beat every null value, but the null is too small to "

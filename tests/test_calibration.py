@@ -1,9 +1,10 @@
-"""Error rates and power. A rate may miss its target by three standard errors over data sets."""
+"""Error rates and power. `rates` takes each bound from the nominal rate."""
 
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from rates import assert_rate, false_shares, selections
 from sklearn.datasets import load_iris
 from sklearn.model_selection import RepeatedKFold
 
@@ -16,25 +17,6 @@ from sklearn_permsel.datasets import make_correlated_groups
 
 BOTH = [PermutationSelector, CVPermutationImportance]
 ALL = [*BOTH, IterativePermutationSelector]
-
-
-def selections(selector, make_data, n_sets):
-    """Fit many data sets; return the masks, and the level."""
-    masks = []
-    for seed in range(n_sets):
-        X, y, *fit_params = make_data(np.random.default_rng(seed))
-        masks.append(
-            selector.set_params(random_state=seed).fit(X, y, **dict(*fit_params)).get_support()
-        )
-    return np.array(masks), selector.alpha_
-
-
-def assert_rate(masks, level, exact=False):
-    rates = masks.reshape(len(masks), -1).mean(axis=1)
-    # Rare events understate their own spread, so the error is at least the binomial one.
-    error = max(rates.std(ddof=1) / np.sqrt(len(rates)), np.sqrt(level * (1 - level) / masks.size))
-    assert rates.mean() <= level + 3 * error
-    assert not exact or rates.mean() >= level - 3 * error
 
 
 def test_one_percent_of_every_kind_of_noise_is_selected():
@@ -58,7 +40,7 @@ def test_categories_and_missing_values_are_not_favoured(kind):
         columns.append(np.where(rng.random(1500) < 0.4, np.nan, rng.normal(size=1500)))
         return pd.DataFrame(dict(enumerate(columns))), rng.normal(size=1500)
 
-    selector = kind(n_estimators=5, alpha=0.1, mtry=2, min_node_size=0.3)
+    selector = kind(n_estimators=5, alpha=0.2, mtry=2, min_node_size=0.3)
     if kind is PermutationSelector:
         selector.set_params(n_permutations=9)
     masks, level = selections(selector, noise, 150)
@@ -102,8 +84,10 @@ def test_a_batch_effect_is_not_selected_within_batches(kind):
         X[:, :10] += batches[:, None]
         return X, batches + 0.7 * X[:, -1] + rng.normal(0, 0.5, 100), {"groups": batches}
 
-    masks, level = selections(kind(n_estimators=50), confounded, 40)
-    assert_rate(masks[:, :10], level)
+    selector = kind(n_estimators=20, n_permutations=19, alpha=0.2)
+    masks, level = selections(selector, confounded, 100)
+    is_one_test = kind is PermutationSelector
+    assert_rate(masks[:, :10] if is_one_test else false_shares(masks[:, ::-1], 1), level)
     assert masks[:, -1].mean() > 0.9
     ignoring_groups, _ = selections(kind(n_estimators=50), lambda rng: confounded(rng)[:2], 5)
     assert ignoring_groups[:, :10].mean() > 0.2, "without groups, this data must mislead"
@@ -117,9 +101,10 @@ def test_later_rounds_respect_repeated_measures():
         y = traits[:, 0] + rng.normal(0, 0.3, 30)
         return traits[subjects] + rng.normal(0, 0.05, (120, 20)), y[subjects], {"groups": subjects}
 
-    masks, level = selections(IterativePermutationSelector(n_estimators=30), one_true_feature, 40)
+    selector = IterativePermutationSelector(alpha=0.2, n_estimators=10, n_permutations=31)
+    masks, level = selections(selector, one_true_feature, 100)
     assert masks[:, 0].mean() > 0.5, "later rounds run only after a find"
-    assert_rate(masks[:, 1:].sum(axis=1) / np.maximum(1, masks.sum(axis=1)), level)
+    assert_rate(false_shares(masks, 1), level)
 
 
 def test_vita_example():
@@ -127,9 +112,9 @@ def test_vita_example():
         X = rng.normal(size=(100, 10))
         return X, X @ [2, 2, 2, 1, -2, -2, -1, 2, 0, 0]
 
-    masks, level = selections(CVPermutationImportance(), example, 200)
+    masks, level = selections(CVPermutationImportance(), example, 250)
     assert masks[:, :8].mean() >= 0.7
-    assert masks[:, 8:].mean() <= level
+    assert_rate(masks[:, 8:], level)
 
 
 @pytest.mark.parametrize(

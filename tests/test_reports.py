@@ -9,6 +9,7 @@ import pytest
 from joblib import parallel_config
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import NotFittedError
+from tqdm import tqdm
 
 from sklearn_permsel import (
     CVPermutationImportance,
@@ -23,7 +24,7 @@ X = pd.DataFrame(VALUES, columns=NAMES)
 DETAILS = {
     PermutationSelector: ["null_mean", "null_sd"],
     CVPermutationImportance: ["standard_error"],
-    IterativePermutationSelector: ["round", "null_mean", "null_sd"],
+    IterativePermutationSelector: ["round", "null_mean", "null_sd", "pattern"],
 }
 
 
@@ -35,7 +36,7 @@ def selector(request):
 
 def test_summary_is_ranked_and_matches_the_selection(selector):
     summary = selector.fit(X, Y).summary()
-    last = ["score", "pvalue", "adjusted_pvalue", "significant", "selected"]
+    last = ["effect", "score", "pvalue", "adjusted_pvalue", "significant", "selected"]
     assert list(summary) == ["importance", *DETAILS[type(selector)], *last]
     ranked = summary.sort_values(["significant", "pvalue", "score"], ascending=[False, True, False])
     assert list(ranked.index) == list(summary.index)
@@ -74,7 +75,8 @@ def test_plot_keeps_names_as_text_and_inside_the_figure(selector):
     assert all(label.get_window_extent().x0 >= 0 for label in labels)
     assert ax.get_position().width > 0.5
     marked = next(dots for dots in ax.collections if dots.get_label() == "selected")
-    assert_allclose(marked.get_offsets()[:, 0], selector.summary().query("selected").importance[:8])
+    plotted = selector.summary().query("selected")[ax.get_xlabel().lower()]
+    assert_allclose(marked.get_offsets()[:, 0], plotted[:8])
 
 
 def test_plot_with_nothing_selected_on_given_axes(selector):
@@ -105,3 +107,50 @@ def test_one_progress_bar_and_only_when_asked(selector, capsys, backend):
     shown = capsys.readouterr().err
     assert shown.count("\n") == 1
     assert "100%" in shown and "<00:00" in shown
+
+
+def test_the_progress_bar_only_moves_forward(selector, monkeypatch):
+    shares, update = [], tqdm.update
+    monkeypatch.setattr(
+        tqdm, "update", lambda bar, n: shares.append((bar.n + n) / bar.total) or update(bar, n)
+    )
+    selector.set_params(verbose=True).fit(X, Y)
+    assert shares == sorted(shares)
+    assert shares[0] < shares[-1] == 1
+
+
+def test_the_attributes_of_scikit_learns_selectors_agree_with_the_summary(selector):
+    summary = selector.set_params(max_features_to_select=2).fit(X, Y).summary()
+    assert_array_equal(selector.ranking_[X.columns.get_indexer(summary.index)], np.arange(1, 41))
+    assert_array_equal(selector.support_, selector.ranking_ <= 2)
+    assert_array_equal(selector.scores_, summary.score[NAMES])
+    assert_array_equal(selector.pvalues_, summary.pvalue[NAMES])
+
+
+def test_effect_is_the_signed_rank_correlation(selector, rng):
+    table = pd.DataFrame(
+        {
+            "falls": -X.iloc[:, 0],
+            "mostly zero": np.maximum(X.iloc[:, 0] - 0.7, 0),
+            "mostly one": np.minimum(X.iloc[:, 0], 0.3),
+            "flag": X.iloc[:, 0] > 0.8,
+            "gappy": X.iloc[:, 2].mask(rng.random(100) < 0.3),
+        }
+    )
+    summary = selector.fit(table.assign(ward=rng.choice(list("abc"), 100)), Y).summary()
+    expected = table.astype(float).corrwith(pd.Series(Y), method="spearman")
+    assert_allclose(summary.effect[table.columns[:4]], expected[:4])
+    assert_allclose(summary.effect["gappy"], expected["gappy"], atol=0.01)
+    assert np.isnan(summary.effect["ward"])
+
+
+def test_effect_on_names_the_class(selector, rng):
+    y = rng.choice(["well", "ill", "mild"], 100)
+    markers = pd.DataFrame({"ill": 3.0 * (y == "ill"), "well": -3.0 * (y == "well")})
+    markers += rng.normal(size=(100, 2))
+    summary = selector.fit(markers, y).summary().sort_index()
+    assert list(summary.effect_on) == ["ill", "well"]
+    assert list(np.sign(summary.effect)) == [1, -1]
+    for name, later, sign in [("case", "control", -1), ("patient", "patient", 1)]:
+        of_two = selector.fit(markers, np.where(y == "ill", name, "control")).summary().loc["ill"]
+        assert (of_two.effect_on, np.sign(of_two.effect)) == (later, sign)

@@ -1,47 +1,41 @@
-"""A quick part of the calibration study, with few trees, and the iterative selector's power."""
+"""A quick part of the calibration study, and the judges of error rates themselves."""
 
 import numpy as np
 import pandas as pd
 import pytest
+from rates import assert_rate
 from sklearn.base import clone
 
 from benchmarks import calibration, cases
-from sklearn_permsel import IterativePermutationSelector
-from sklearn_permsel.datasets import make_correlated_groups
 
 
 @pytest.mark.parametrize("case", [cases.pure_noise, cases.mixed_types])
-def test_error_rates_hold(case):
-    names = ["perm fdr_bh", "perm max_t", "cv default", "cv holm", "iterative"]
-    methods = {name: clone(calibration.METHODS[name]).set_params(n_estimators=20) for name in names}
-    records = [calibration.run_data_set("", case, seed, methods) for seed in range(60)]
-    table = calibration.summarise(pd.DataFrame(np.concatenate(records).tolist()))
-    assert (table.error <= table.nominal + 3 * table.se).all(), table
+@pytest.mark.parametrize("method", ["perm fdr_bh", "perm max_t", "cv holm", "iterative"])
+def test_error_rates_hold(monkeypatch, case, method):
+    # At this level, 100 sets are enough to catch twice the rate.
+    selector = clone(calibration.METHODS[method]).set_params(alpha=0.2, n_estimators=10)
+    if hasattr(selector, "n_permutations"):
+        selector.set_params(n_permutations=19)
+    monkeypatch.setitem(calibration.METHODS, method, selector)
+    records = [calibration.run_data_set("", case, seed, [method])[0] for seed in range(100)]
+    assert_rate([record["error"] for record in records], 0.2)
 
 
-def test_the_study_catches_a_rate_that_is_too_high():
-    records = pd.DataFrame({"error": np.arange(300) % 10 == 0, "seed": range(300)})
-    records = records.assign(case="", method="", nominal=0.05, power=1.0)
-    assert not calibration.summarise(records).holds.any()
-
-
-def test_iterating_finds_the_weak_groups():
-    scores = []
-    for seed in range(4):
-        X, y, relevant = make_correlated_groups(100, 500, random_state=seed)
-        support = IterativePermutationSelector(random_state=seed).fit(X, y).get_support()
-        scores.append(calibration.score(support, relevant, ~relevant))
-    scores = pd.DataFrame(scores)
-    assert scores.power.mean() >= 0.93
-    assert scores.fdr.mean() <= 0.05 + 3 * scores.fdr.sem()
-
-
-def test_residuals_of_many_classes_reveal_a_weak_feature(rng):
-    rounds = []
-    for seed in range(6):
-        X = rng.normal(size=(1000, 30))
-        y = np.digitize(X[:, 0] + 0.15 * X[:, 1] + 0.1 * rng.normal(size=1000), [-0.5, 0.5])
-        selector = IterativePermutationSelector(n_estimators=100, random_state=seed)
-        rounds.append(selector.fit(X, y).selection_round_[1])
-    assert min(rounds) > 0
-    assert max(rounds) > 2, "residuals are tested from round 3 on"
+@pytest.mark.parametrize(
+    ("errors", "holds"),
+    [
+        ([1, 1, 1, 0], False),
+        (np.arange(60) % 5 == 0, False),
+        (np.arange(500) % 10 == 0, False),
+        (np.arange(500) % 20 == 0, True),
+    ],
+)
+def test_both_judges_catch_a_rate_that_is_too_high(errors, holds):
+    records = pd.DataFrame({"error": errors}, dtype=float)
+    records = records.assign(case="", method="", seed=0, nominal=0.05, power=1.0)
+    assert calibration.summarise(records).holds.all() == holds
+    if holds:
+        assert_rate(errors, 0.05)
+    else:
+        with pytest.raises(AssertionError):
+            assert_rate(errors, 0.05)

@@ -40,7 +40,7 @@ def pooled_test(real: Floats, null: Floats, commonest_share: Floats) -> PValues:
     for stratum in np.unique(strata):
         members = strata == stratum
         scores[members] = standard_scores(real[members], null[members])
-        pool = _leave_one_out_scores(null[members])
+        pool = leave_one_out_scores(null[members])
         pvalues.values[members], pvalues.at_limit[members] = count_against(scores[members], pool)
         highest_null = max(highest_null, pool.max())
     pvalues.values[tie_threshold(scores) > highest_null] = 1 / (null.size + 1)
@@ -72,7 +72,7 @@ def _floor(deviations: Floats) -> float:
     return float(np.median(positive)) if len(positive) else np.inf
 
 
-def _leave_one_out_scores(null: Floats) -> Floats:
+def leave_one_out_scores(null: Floats) -> Floats:
     """Standardise each shuffle by the others, as the real value is."""
     count = null.shape[1]
     centred = null - null.mean(axis=1, keepdims=True)

@@ -76,7 +76,8 @@ class EstimatorModel:
         model, lines = self._seeded(rng), list(sources)
         if self.importance != "permutation":
             # Only a fit can tell whether the estimator has importances.
-            (first,) = runner.map(_read_importances, model, lines[:1])
+            with runner.portion(1 / len(lines)):
+                (first,) = runner.map(_read_importances, model, lines[:1])
             if first is not None:
                 found = chain([first], runner.map(_read_importances, model, lines[1:]))
                 return np.array([_check_importances(line, self.X.shape[1]) for line in found])
@@ -89,9 +90,9 @@ class EstimatorModel:
         self, folds: list[Fold], n_repeats: int, rng: np.random.Generator, runner: Runner
     ) -> Iterator[Rises]:
         """Fit each fold; yield its test rows' rises in loss when a feature is shuffled."""
-        fits = list(
-            runner.map(EstimatorModel.fit_rows, self._seeded(rng), [train for train, _ in folds])
-        )
+        with runner.portion(0.3):
+            trains = [train for train, _ in folds]
+            fits = list(runner.map(EstimatorModel.fit_rows, self._seeded(rng), trains))
         features = np.arange(self.X.shape[1])
         tasks = [
             (fold, features[first : first + _FEATURES_PER_TASK], int(rng.integers(2**63)))

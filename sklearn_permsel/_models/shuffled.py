@@ -17,11 +17,18 @@ def real_and_shuffled(
     runner: Runner,
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Return importances of shape (features,) and (features, n_permutations)."""
-    sources = draw_shuffles(y, groups, n_permutations + 1, rng)
+    shuffles = draw_shuffles(y, groups, n_permutations + 1, rng)
+    importances = real_first(model, shuffles, rng, runner)
+    return importances[:, 0].copy(), importances[:, 1:]
+
+
+def real_first(
+    model: Model, shuffles: NDArray[np.int32], rng: np.random.Generator, runner: Runner
+) -> NDArray[np.float64]:
+    """Return (features, shuffles) importances, with the real y in place of the first shuffle."""
     # At a random place, nothing about how the work is laid out can single out the real y.
-    place = rng.integers(n_permutations + 1)
-    sources[place] = np.arange(len(y))
+    place, sources = int(rng.integers(len(shuffles))), shuffles.copy()
+    sources[0], sources[place] = shuffles[place], np.arange(shuffles.shape[1])
     importances = model.importances(sources, rng, runner)
-    real = importances[place].copy()
-    importances[place] = importances[-1]
-    return real, importances[:-1].T
+    importances[[0, place]] = importances[[place, 0]]
+    return importances.T

@@ -1,0 +1,71 @@
+"""What a scientist would use instead. Each takes X, y and a seed, and returns a selection."""
+
+import numpy as np
+import pandas as pd
+from scipy import sparse, stats
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+
+FDR = 0.05
+
+
+def _as_table(X):
+    return pd.DataFrame(X.toarray() if sparse.issparse(X) else X)
+
+
+def _are_classes(y):
+    return y.dtype.kind not in "iuf" or len(np.unique(y)) == 2
+
+
+def _anova(values, labels):
+    samples = [values[labels == label] for label in np.unique(labels)]
+    return stats.f_oneway(*samples).pvalue
+
+
+def _linear_test(X, y):
+    """Student's t-test, one-way analysis of variance, or Pearson's test, as y requires."""
+    return _anova(X, y) if _are_classes(y) else stats.pearsonr(X, y[:, None]).pvalue
+
+
+def _rank_test(X, y):
+    """Wilcoxon's, Kruskal and Wallis's, or Spearman's test, as y requires."""
+    if _are_classes(y):
+        return stats.kruskal(*(X[y == label] for label in np.unique(y))).pvalue
+    return _linear_test(stats.rankdata(X, axis=0), stats.rankdata(y))
+
+
+def _marginal_pvalues(test, X, y):
+    table, y = _as_table(X), np.asarray(y)
+    is_plain = table.columns.isin(table.select_dtypes("number")) & table.notna().all().to_numpy()
+    pvalues = np.ones(table.shape[1])
+    if is_plain.any():
+        pvalues[is_plain] = test(table.loc[:, is_plain].to_numpy(float), y)
+    for position in np.flatnonzero(~is_plain):
+        column = table.iloc[:, position]
+        x, present = column.dropna().to_numpy(), y[column.notna()]
+        # For a category, y and the feature change places.
+        pair = (x[:, None], present) if x.dtype.kind == "f" else (present[:, None], x)
+        pvalues[position] = test(*pair)[0]
+    return np.nan_to_num(pvalues, nan=1)
+
+
+def t_test(X, y, seed=None):
+    return stats.false_discovery_control(_marginal_pvalues(_linear_test, X, y)) <= FDR
+
+
+def wilcoxon(X, y, seed=None):
+    return stats.false_discovery_control(_marginal_pvalues(_rank_test, X, y)) <= FDR
+
+
+def boruta(X, y, seed):
+    """BorutaPy, with the settings that its documentation recommends."""
+    from boruta import BorutaPy
+
+    table, y = _as_table(X), np.asarray(y)
+    table = table.apply(lambda x: x if x.dtype.kind in "iuf" else pd.factorize(x)[0])
+    if _are_classes(y):
+        forest = RandomForestClassifier(max_depth=5, class_weight="balanced")
+        y = pd.factorize(y)[0]
+    else:
+        forest = RandomForestRegressor(max_depth=5, max_features="sqrt")
+    values = table.fillna(table.median()).to_numpy(float)
+    return BorutaPy(forest, "auto", random_state=seed).fit(values, y).support_

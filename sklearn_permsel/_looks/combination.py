@@ -1,0 +1,161 @@
+"""From all looks to one p-value a feature."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import logsumexp
+from scipy.stats import false_discovery_control
+
+from .tails import calibrate
+
+Floats = NDArray[np.float64]
+Singles = NDArray[np.float32]
+
+_MAX_LOG_EVIDENCE = 60  # Far beyond any shuffle, and safe to add up in single precision.
+_MAX_LOG_DOUBLE = 600
+_LEARNING_STEPS = 3
+_LATER_PRIOR = 0.5  # The prior weight of a later round, beside 1 for the first.
+_LUCKY = 0.98
+_TINY = 1e-12
+
+
+class Look(NamedTuple):
+    """One statistic on one response. Costly ones take only the first few of the shuffles."""
+
+    pattern: str
+    prior: float
+    values: NDArray[np.floating]  # (features, 1 + shuffles)
+    applies: NDArray[np.bool_]  # (features,)
+
+
+class Combination:
+    """Each feature's evidence: the weighted mean of 1/p over its looks.
+
+    It is kept for y and for each shuffle, under the same weights. So the weights and the looks'
+    own p-values decide the power, but the final count against the shuffles decides the errors.
+    """
+
+    def __init__(self, strata: NDArray[np.intp], alpha: float) -> None:
+        self._strata, self._alpha = strata, alpha
+        self._pool = np.arange(len(strata))
+        self._total_weights = np.full(len(strata), _TINY)
+        # Both by the looks' width, 1 + shuffles: sums of weight / p, and the mean weight.
+        self._sums: dict[int, Singles] = {}
+        self._mean_weights: dict[int, float] = defaultdict(float)
+        # For y alone: log(weight / p), summed over the looks of each pattern.
+        self._by_pattern: dict[str, Floats] = {}
+
+    def add(self, looks: list[Look], tested: NDArray[np.intp]) -> None:
+        """Take in one round's looks at the `tested` features, overwriting their values."""
+        for look in looks:
+            _calibrate_by_stratum(look, self._strata[tested])
+        weights = self._learn_weights(looks, tested)
+        for look, weight in zip(looks, weights, strict=True):
+            self._add_look(look, weight, tested)
+        # Features that were set aside earn nothing from this round, but their mean includes it.
+        added = np.full(len(self._strata), np.median(weights.sum(axis=0)))
+        added[tested] = weights.sum(axis=0)
+        self._total_weights += added
+        self._pool = tested
+
+    def _add_look(self, look: Look, weights: Floats, tested: NDArray[np.intp]) -> None:
+        n_features, width = len(self._strata), look.values.shape[1]
+        logs = self._by_pattern.setdefault(look.pattern, np.full(n_features, -np.inf))
+        with np.errstate(divide="ignore"):
+            logs[tested] = np.logaddexp(logs[tested], np.log(weights) + look.values[:, 0])
+        evidence = np.minimum(look.values, _MAX_LOG_EVIDENCE, out=look.values)
+        np.exp(evidence, out=evidence)
+        evidence *= weights.astype(np.float32)[:, None]
+        if width not in self._sums:
+            self._sums[width] = np.zeros((n_features, width), np.float32)
+        self._sums[width][tested] += evidence
+        self._mean_weights[width] += float(weights.mean())
+
+    def _learn_weights(self, looks: list[Look], tested: NDArray[np.intp]) -> Floats:
+        """Return (looks, features): a look's prior, plus its share in features that stand out.
+
+        A feature's own share is left out, or it would choose the look that flatters it. Nothing
+        is learnt unless something stands out under the priors, so pure noise is tested by them.
+        """
+        priors = np.array([look.prior * look.applies for look in looks])
+        priors *= (_LATER_PRIOR if self._sums else 1) / np.maximum(priors.sum(axis=0), _TINY)
+        weights = priors
+        evidence = np.exp(
+            np.minimum([look.values[:, 0] for look in looks], _MAX_LOG_DOUBLE, dtype=float)
+        )
+        earlier = np.exp(np.minimum(self.log_evidence()[tested], _MAX_LOG_DOUBLE))
+        pvalues = np.zeros(len(self._strata))  # Earlier finds count as discoveries.
+        level = np.log(len(pvalues) / (self._alpha / 2 * max(1, len(pvalues) - len(tested))))
+        trust = np.array([[_beyond_chance(look, level) if self._sums else 1] for look in looks])
+        for _ in range(_LEARNING_STEPS):
+            terms = evidence * weights / np.maximum(weights.sum(axis=0), _TINY)
+            pvalues[tested] = 1 / np.maximum(terms.sum(axis=0), 1)
+            stands_out = false_discovery_control(pvalues)[tested] <= self._alpha / 2
+            shares = stands_out * terms / np.maximum(terms.sum(axis=0) + earlier, 1)
+            weights = priors + (priors > 0) * trust * (shares.sum(axis=1, keepdims=True) - shares)
+        return weights
+
+    def log_evidence(self) -> Floats:
+        """Return the log of each feature's evidence for y."""
+        nothing = np.log(np.full(len(self._strata), _TINY**2))
+        sums = logsumexp([nothing, *self._by_pattern.values()], axis=0)
+        return np.asarray(sums - np.log(self._total_weights))
+
+    def null_log_evidence(self) -> Floats:
+        """Return the same for the shuffles that all looks have, (features, shuffles)."""
+        width = min(self._sums)
+        sums = np.sum([part[:, 1:width] for part in self._sums.values()], axis=0, dtype=float)
+        return np.asarray(np.log(np.maximum(sums / self._total_weights[:, None], _TINY)))
+
+    def patterns(self) -> NDArray[np.str_]:
+        """Name the kind of look that gave each feature most of its evidence."""
+        names, logs = zip(*self._by_pattern.items(), strict=True)
+        return np.array(names)[np.argmax(logs, axis=0)]
+
+    def pvalues(self) -> Floats:
+        """Count each feature's evidence against all shuffles of all features still tested.
+
+        The share of the null that reaches a level is built up in steps. The cheapest looks give
+        theirs from all the shuffles, and costlier ones add theirs from the shuffles they have.
+        y counts as one more shuffle, spread over the steps by their weights.
+        """
+        weights = self._total_weights.astype(np.float32)[:, None]
+        real = np.sum([part[:, 0] for part in self._sums.values()], axis=0) / weights[:, 0]
+        levels = real * np.float32(1 - 1e-4)  # Rounding must not break a tie.
+        shares, so_far = np.zeros(len(real)), None
+        for width in sorted(self._sums, reverse=True):
+            null = self._sums[width][self._pool, 1:] / weights[self._pool]
+            share = self._mean_weights[width] / max(sum(self._mean_weights.values()), _TINY)
+            counts = np.full(len(real), share)
+            if so_far is not None:
+                null += so_far[:, : width - 1]
+                counts -= _count_at_least(so_far[:, : width - 1], levels)
+            shares += (counts + _count_at_least(null, levels)) / (null.size + 1)
+            so_far = null
+        strongest_first = np.argsort(-levels)
+        shares[strongest_first] = np.maximum.accumulate(shares[strongest_first])
+        return np.where(real > 0, np.minimum(shares, 1), 1)
+
+
+def _beyond_chance(look: Look, level: float) -> float:
+    """Return the share of y's log evidence above a level that even a lucky shuffle lacks.
+
+    Correlated features stand out together by chance. Over many rounds some look will meet such
+    a crowd, and must not gain weight by it.
+    """
+    excess = np.maximum(look.values - np.float32(level), 0).sum(axis=0)
+    return max(0.0, 1 - float(np.quantile(excess[1:], _LUCKY)) / max(float(excess[0]), _TINY))
+
+
+def _calibrate_by_stratum(look: Look, strata: NDArray[np.intp]) -> None:
+    look.values[~look.applies] = 0
+    for stratum in np.unique(strata[look.applies]):
+        members = look.applies & (strata == stratum)
+        chosen = slice(None) if members.all() else members  # A slice makes no copy.
+        look.values[chosen] = calibrate(np.ascontiguousarray(look.values[chosen]))
+
+
+def _count_at_least(null: Singles, levels: Singles) -> NDArray[np.intp]:
+    return null.size - np.searchsorted(np.sort(null, axis=None), levels)

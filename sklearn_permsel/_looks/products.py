@@ -1,0 +1,89 @@
+"""Interactions: each feature's best product with another."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._forest import BinnedFeatures
+from .._parallel import Runner
+from .basis import Basis, unit_length
+from .combination import Look
+from .responses import ShuffledResponse, fixed_point, fixed_point_scale
+from .units import Units
+
+Floats = NDArray[np.floating]
+
+_PRIOR = 0.02
+_MAX_WORK_FOR_ALL_PAIRS = 2**27  # Multiplications for one shuffle.
+_MAX_PARTNERS = 16
+_CELLS_PER_TASK, _FEATURES_PER_TASK = 2**22, 512
+
+
+def choose_partners(
+    features: BinnedFeatures, n_columns: int, found: NDArray[np.intp]
+) -> NDArray[np.intp]:
+    """Return all features if that is affordable, else the first of those `found`."""
+    if features.bins.size * len(features.bins) * n_columns <= _MAX_WORK_FOR_ALL_PAIRS:
+        return np.arange(len(features.bins))
+    return found[:_MAX_PARTNERS]
+
+
+def product_look(
+    features: BinnedFeatures,
+    tested: NDArray[np.intp],
+    partners: NDArray[np.intp],
+    response: ShuffledResponse,
+    units: Units,
+    runner: Runner,
+) -> Look:
+    """Correlate the response with products of two features."""
+    columns = np.ascontiguousarray(response.scores.transpose(2, 1, 0))
+    shared = features, partners, _trends(features, partners, units), columns, units
+    size = int(np.clip(_CELLS_PER_TASK // features.bins.shape[1], 1, _FEATURES_PER_TASK))
+    chunks = [tested[first : first + size] for first in range(0, len(tested), size)]
+    values = np.vstack(list(runner.map(_best_products, shared, chunks, prefer="threads")))
+    return Look("interaction", _PRIOR * response.prior, values, np.any(values, 1))
+
+
+def _trends(features: BinnedFeatures, chosen: NDArray[np.intp], units: Units) -> Floats:
+    return unit_length(units.contrasts(Basis(features.take(chosen)).normal_scores()))
+
+
+def _best_products(
+    shared: tuple[BinnedFeatures, NDArray[np.intp], Floats, Floats, Units], chunk: NDArray[np.intp]
+) -> Floats:
+    """Return half the largest chi-squared of feature x partner x response, (features, width).
+
+    A product varies more if its factors depend on each other or on y, even with no interaction,
+    and shuffles break that dependence. So each sum is scaled by its own squares. Those of a rare
+    feature can be tiny by chance, and count as no less than independence would make them.
+    """
+    features, partners, partner_trends, columns, units = shared
+    n_units, trends = columns.shape[2], _trends(features, chunk, units)
+    trends, (squares, lengths) = fixed_point(trends), _squares(trends)
+    partner_trends = partner_trends.astype(columns.dtype)
+    is_other, best = (chunk != partners[:, None]).astype(np.float32), []
+    for batch in np.array_split(
+        columns, min(len(columns), 1 + len(columns) * len(partners) // 256)
+    ):
+        total = np.zeros((len(batch), *is_other.shape), np.float32)
+        for lines in batch.transpose(1, 0, 2):
+            products = (lines[:, None] * partner_trends).reshape(-1, n_units)
+            products = unit_length(units.centred(products))
+            product_squares, product_lengths = _squares(products)
+            sums, variances = fixed_point(products) @ trends.T, product_squares @ squares.T
+            variances *= product_lengths[:, None]
+            variances *= lengths
+            sums *= sums
+            sums /= np.maximum(variances, 1 / n_units, out=variances)
+            total += sums.reshape(total.shape)
+        total *= is_other
+        best.append(total.max(axis=1))
+    return np.vstack(best).T * np.float32(fixed_point_scale(n_units) ** -4 / 2)
+
+
+def _squares(lines: Floats) -> tuple[Floats, Floats]:
+    """Return the squared lines in fixed point, and the factors that restore them."""
+    squares = lines * lines
+    lengths = np.sqrt(np.einsum("ij,ij->i", squares, squares))
+    rounded = fixed_point(unit_length(squares, 1e-20))
+    return rounded, (lengths / fixed_point_scale(lines.shape[1])).astype(rounded.dtype)
