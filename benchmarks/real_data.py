@@ -7,8 +7,13 @@ import pandas as pd
 
 
 @cache
-def load(folder: Path, name: str):
-    """Return X and y of `<folder>/<name>.csv.gz`, whose response is the column `target`."""
+def read(folder: Path, name: str):
+    """Return the table `<folder>/<name>.csv.gz`."""
     # "None" is a real category in the Ames data.
-    table = pd.read_csv(folder / f"{name}.csv.gz", keep_default_na=False, na_values=[""])
+    return pd.read_csv(folder / f"{name}.csv.gz", keep_default_na=False, na_values=[""])
+
+
+def load(folder: Path, name: str):
+    """Return X and y of a table whose response is the column `target`."""
+    table = read(folder, name)
     return table.drop(columns="target"), table["target"]

@@ -16,13 +16,13 @@ from ._cache import compute_or_recall
 from ._forest import BinnedFeatures
 from ._inference.pvalues import is_at_most
 from ._input.column_names import check_same_columns, remember_columns
+from ._input.covariates import adjusted_for
 from ._input.features import bin_features
 from ._input.output import restore_columns, select_columns
 from ._input.resampling import undo_resampling
 from ._input.samples import Samples, read_samples
 from ._input.tables import Table, check_table, column_labels, is_frame
 from ._input.target import TASKS
-from ._looks.effects import effect_columns
 from ._memory_limit import check_memory_suffices
 from ._models.forest import ForestModel
 from ._parallel import Runner
@@ -36,6 +36,10 @@ from ._parameters import (
 )
 from ._plot import Marks, plot_features
 from ._report import Evidence, import_extra
+from ._study.adjust_features import FeatureAdjustment
+from ._study.effects import effect_columns
+from ._study.study import Study, read_study
+from ._study.time_series import ROW_ORDERS
 from ._warnings import warn
 
 Result = TypeVar("Result")
@@ -45,8 +49,15 @@ class Data(NamedTuple):
     """The checked arguments of `fit`."""
 
     X: Table
-    samples: Samples
+    study: Study
     features: BinnedFeatures
+    directions: NDArray[np.float64]  # See `bin_features`.
+    is_confounded: NDArray[np.bool_]  # Which features depend on the covariates, or on their past.
+
+    @property
+    def samples(self) -> Samples:
+        """What is known of the rows."""
+        return self.study.samples
 
 
 class BaseSelector(SelectorMixin, BaseEstimator):
@@ -56,10 +67,15 @@ class BaseSelector(SelectorMixin, BaseEstimator):
     the reports follow from the `Evidence` that its `_fit` returns.
     """
 
-    # Dropping groups in silence would fake significance.
-    __metadata_request__fit = {"groups": True}  # noqa: RUF012
+    # Dropping these in silence would fake significance.
+    __metadata_request__fit = {"groups": True, "covariates": True}  # noqa: RUF012
     # scikit-learn has no public way to read back `set_output`, so it is recorded here too.
     _container: str | None = None
+    _rests_on_forest = False  # Whether features are adjusted for a forest alone.
+    # Selectors stored by 0.2.0 and earlier lack these.
+    adjust_for: Any = None
+    row_order: str = "auto"
+    _adjusted_for: NDArray[np.intp] = np.empty(0, np.intp)
 
     alpha: Any
     task: str
@@ -88,7 +104,14 @@ class BaseSelector(SelectorMixin, BaseEstimator):
         """Say in a line, for the plot, what being significant means."""
 
     def fit(
-        self, X: Any, y: Any, *, case_weight: Any = None, groups: Any = None, **unknown: Any
+        self,
+        X: Any,
+        y: Any,
+        *,
+        case_weight: Any = None,
+        groups: Any = None,
+        covariates: Any = None,
+        **unknown: Any,
     ) -> Self:
         """Test which features are related to y.
 
@@ -96,16 +119,21 @@ class BaseSelector(SelectorMixin, BaseEstimator):
         ----------
         X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
             Numbers, text, categories, booleans or dates. Values may be missing.
-        y : array-like of shape (n_samples,)
-            Numbers or classes, matched to the rows of X by position.
+        y : array-like or data frame of shape (n_samples,) or (n_samples, n_responses)
+            Numbers or classes, matched to the rows of X by position. Several columns give one
+            selection, of the features related to any. For survival, pass scikit-survival's
+            structured array or, with `task="survival"`, the times and the 0/1 events.
         case_weight : array-like of shape (n_samples,), default=None
             The relative chance that a tree draws each row. Zero drops the row. Weights that
             are constant within each class follow the label through the shuffles; others
             stay with their row, and must not depend on y.
         groups : array-like of shape (n_samples,), default=None
             Labels of rows that are not independent, such as subjects or batches. Shuffles
-            move y between whole groups if it is constant in each, and otherwise within
-            groups. Folds keep a group together.
+            move y between whole groups if it is constant in each, or nearly, and otherwise
+            within groups. Folds keep a group together.
+        covariates : array-like or data frame of shape (n_samples, n_covariates), default=None
+            Confounders, such as age and batch, of any type that X may hold. A feature is then
+            selected only if it is related to y among rows with the same covariates.
         **unknown : dict
             Anything else, such as `sample_weight`, is refused with an explanation.
 
@@ -119,14 +147,18 @@ class BaseSelector(SelectorMixin, BaseEstimator):
         self._check_parameters()
         X = check_table(X, min_rows=2)
         samples = self._read_samples(X, y, self.task, case_weight=case_weight, groups=groups)
+        own_covariates = adjusted_for(X, self.adjust_for)
         check_memory_suffices(X, self._count_responses())
-        samples = undo_resampling(X, samples)
+        study = read_study(
+            X, undo_resampling(X, samples), own_covariates, covariates, self.row_order
+        )
+        self._check_study(study)
         remember_columns(self, X)
-        self._labels = column_labels(X) if is_frame(X) else None
-        self.task_ = samples.target.task
-        features = bin_features(X, samples.kept_rows, self.n_jobs)
-        evidence = self._fit(Data(X, samples, features))
-        details = evidence.details | effect_columns(features, samples)
+        self._labels, self._adjusted_for = column_labels(X) if is_frame(X) else None, own_covariates
+        self.task_, self.row_order_ = samples.target.task, "time" if study.series else "none"
+        data = self._read_features(X, study)
+        evidence = self._fit(data)
+        details = evidence.details | effect_columns(data.features, data.directions, data.study)
         self._evidence = evidence._replace(details=details)
         return self
 
@@ -218,6 +250,7 @@ class BaseSelector(SelectorMixin, BaseEstimator):
 
     def _check_parameters(self) -> None:
         check_option(self.task, "task", TASKS)
+        check_option(self.row_order, "row_order", ROW_ORDERS)
         self._selection_limits()
         check_memory(self.memory)
         if self.n_jobs is not None and check_count(self.n_jobs, "n_jobs", -(2**31)) == 0:
@@ -227,6 +260,21 @@ class BaseSelector(SelectorMixin, BaseEstimator):
 
     def _read_samples(self, X: Table, y: Any, task: str, **metadata: Any) -> Samples:
         return read_samples(X, y, task=task, **metadata)
+
+    def _check_study(self, study: Study) -> None:
+        """Refuse a design that this selector cannot test."""
+
+    def _read_features(self, X: Table, study: Study) -> Data:
+        adjust, is_confounded = None, np.zeros(X.shape[1], np.bool_)
+        if len(study.design.columns):
+            adjust = FeatureAdjustment(
+                study.design.columns, study.series, X.shape[1], self._rests_on_forest
+            )
+            is_confounded = adjust.is_dependent
+        features, directions = bin_features(
+            X, study.samples.kept_rows, self.n_jobs, adjust, self._adjusted_for
+        )
+        return Data(X, study.allowing_for_censoring(features), features, directions, is_confounded)
 
     def _selection_limits(self) -> tuple[int, int | None]:
         fewest, most = check_count(self.min_features_to_select, "min_features_to_select", 0), None
@@ -310,10 +358,10 @@ class BaseSelector(SelectorMixin, BaseEstimator):
     def _get_support_mask(self) -> NDArray[np.bool_]:
         check_is_fitted(self)
         fewest, most = self._selection_limits()
-        support = np.zeros(self.n_features_in_, np.bool_)
-        support[
-            self._strongest_first()[: max(fewest, int(self._is_significant().sum()))][:most]
-        ] = True
+        support, order = np.zeros(self.n_features_in_, np.bool_), self._strongest_first()
+        order = order[~np.isin(order, self._adjusted_for)]
+        support[order[: max(fewest, int(self._is_significant().sum()))][:most]] = True
+        support[self._adjusted_for] = True
         return support
 
     def _feature_labels(self) -> list[Any]:

@@ -1,6 +1,7 @@
 """Cross-validated permutation importance."""
 
 import math
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
@@ -27,6 +28,7 @@ from ._parameters import check_alpha, check_count, check_option
 from ._plot import Marks
 from ._report import Evidence
 from ._single_test import SingleTestSelector
+from ._study.study import Study
 
 _MIN_NEGATIVES_FOR_JANITZA = 100
 # Under a squared loss, correlated features skew the null that janitza takes to be symmetric:
@@ -60,8 +62,8 @@ class CVPermutationImportance(SingleTestSelector):
     test : {"auto", "janitza", "paired"}, default="auto"
         "janitza" mirrors the negative importances to make a null, and needs many irrelevant
         features. "paired" is a t-test on the rise in each held-out row or group. "auto" is
-        "janitza" if there is no correction, at least 100 importances are negative, and either
-        the task is "classification" or the features are nearly uncorrelated.
+        "janitza" for a plain study if there is no correction, at least 100 importances are
+        negative, and either the task is "classification" or the features are nearly uncorrelated.
     correction : {"fdr_bh", "fdr_by", "holm"}, default=None
         The first two control the false discovery rate, the last the chance of any false pick.
     mtry : int, float or {"auto", "sqrt", "log2"}, default="auto"
@@ -71,7 +73,7 @@ class CVPermutationImportance(SingleTestSelector):
         A node of at most this many draws is a leaf: a count, or a fraction of the training
         rows. "auto" is 1 for classes and 5 for numbers. After balancing, it is 20 times the
         ratio of the two commonest, and at most a quarter of the training rows.
-    task : {"auto", "regression", "classification", "probability"}, default="auto"
+    task : {"auto", "regression", "classification", "probability", "survival"}, default="auto"
         "auto" takes as classes text, categories, two values, and whole numbers that run from
         0 or 1 with five rows a value on average. The loss is the squared error, the
         misclassification rate, or the squared error of the true class's probability. If one
@@ -79,6 +81,12 @@ class CVPermutationImportance(SingleTestSelector):
         weights that class down to the next, in the bootstrap samples and in the loss.
     n_estimators : int, default=500
         The number of trees in each fold's forest.
+    adjust_for : list of str or int, default=None
+        Columns of X, by name or position, to use as `covariates` in `fit`. They are not tested,
+        and `transform` keeps them.
+    row_order : {"auto", "time", "none"}, default="auto"
+        "time" says that rows are consecutive in time, within each of `groups`, and "none" that
+        they are exchangeable. "auto" is "time" if y and many features follow the rows before.
     min_features_to_select : int, default=0
         Pad the selection to this size with the strongest other features.
     max_features_to_select : int, default=None
@@ -117,7 +125,9 @@ class CVPermutationImportance(SingleTestSelector):
     test_ : str
         The test that was used.
     task_ : str
-        The task that was used.
+        The task that was used; "mixed" for several columns of y that differ in it.
+    row_order_ : str
+        "time" or "none", as the rows were taken.
     balanced_ : bool
         Whether the classes were balanced.
     mtry_ : int or None
@@ -155,6 +165,8 @@ class CVPermutationImportance(SingleTestSelector):
         min_node_size: float | str = "auto",
         task: str = "auto",
         n_estimators: int = 500,
+        adjust_for: Any = None,
+        row_order: str = "auto",
         min_features_to_select: int = 0,
         max_features_to_select: int | None = None,
         memory: Any = None,
@@ -172,6 +184,8 @@ class CVPermutationImportance(SingleTestSelector):
         self.min_node_size = min_node_size
         self.task = task
         self.n_estimators = n_estimators
+        self.adjust_for = adjust_for
+        self.row_order = row_order
         self.min_features_to_select = min_features_to_select
         self.max_features_to_select = max_features_to_select
         self.memory = memory
@@ -194,22 +208,24 @@ class CVPermutationImportance(SingleTestSelector):
     def _fit(self, data: Data) -> Evidence:
         samples = data.samples
         cv = int(self.cv) if isinstance(self.cv, Integral) else read_folds(self.cv, data.X, samples)
-        self.balanced_ = self._needs_balancing(samples)
-        loss_weights = np.ones(len(samples.labels))
+        self.balanced_ = data.study.is_plain and self._needs_balancing(samples)
+        loss_weights = np.ones(samples.n_rows)
         if self.balanced_:
             loss_weights = balancing_weights(_classes(samples))
             draw_weights = balancing_weights(_classes(samples), samples.weights)
-            data = data._replace(samples=samples._replace(weights=draw_weights))
+            data = data._replace(
+                study=replace(data.study, samples=samples._replace(weights=draw_weights))
+            )
             # An estimator gets no weights, so its votes would hardly ever go to a rare class.
             if hasattr(self.estimator, "predict_proba"):
                 self.task_ = "probability"
-        n_training_rows = _count_training_rows(cv, len(samples.labels))
+        n_training_rows = _count_training_rows(cv, samples.n_rows)
         self.mtry_, self.min_node_size_ = self._resolve_tree_settings(
-            *self._requested_tree_settings(samples, n_training_rows), n_training_rows
+            *self._requested_tree_settings(data.study, n_training_rows), n_training_rows
         )
         model, n_repeats = self._make_model(data, "permutation"), int(self.n_repeats)
         summary = self._run_or_recall(
-            _cross_validate, model, samples, cv, n_repeats, self.n_features_in_, loss_weights
+            _cross_validate, model, data.study, cv, n_repeats, self.n_features_in_, loss_weights
         )
 
         self.fold_importances_ = summary.fold_importances
@@ -229,11 +245,11 @@ class CVPermutationImportance(SingleTestSelector):
             return False
         return imbalance(_classes(samples)) >= _MIN_IMBALANCE_TO_BALANCE
 
-    def _requested_tree_settings(self, samples: Samples, n_training_rows: int) -> tuple[Any, Any]:
+    def _requested_tree_settings(self, study: Study, n_training_rows: int) -> tuple[Any, Any]:
         """Return `mtry` and `min_node_size`, with "auto" replaced."""
-        usual_mtry, usual_size = (1 / 3, 5) if self.task_ == "regression" else ("sqrt", 1)
+        usual_mtry, usual_size = ("sqrt", 1) if _fits_classes(study) else (1 / 3, 5)
         if self.balanced_:
-            size = _NODE_SIZE_PER_IMBALANCE * imbalance(_classes(samples))
+            size = _NODE_SIZE_PER_IMBALANCE * imbalance(_classes(study.samples))
             usual_size = math.ceil(min(size, _MAX_BALANCED_NODE_SHARE * n_training_rows))
         return (
             usual_mtry if self.mtry == "auto" else self.mtry,
@@ -245,6 +261,8 @@ class CVPermutationImportance(SingleTestSelector):
             return self.test
         n_negative = (self.feature_importances_ < 0).sum()
         if self.correction is not None or n_negative < _MIN_NEGATIVES_FOR_JANITZA:
+            return "paired"
+        if not data.study.is_plain:  # A feature that goes with y's spread has a wider null.
             return "paired"
         if self.task_ == "classification":
             return "janitza"
@@ -265,6 +283,11 @@ class CVPermutationImportance(SingleTestSelector):
         return Marks(self.feature_importances_[features], by_fold, "each fold")
 
 
+def _fits_classes(study: Study) -> bool:
+    """Tell whether the forest gets classes, rather than numbers or residuals."""
+    return study.is_plain and study.samples.target.n_classes > 0
+
+
 def _classes(samples: Samples) -> NDArray[np.intp]:
     return samples.target.values.astype(np.intp)
 
@@ -277,7 +300,7 @@ def _count_training_rows(cv: int | list[Fold], n_rows: int) -> int:
 
 def _cross_validate(
     model: Model,
-    samples: Samples,
+    study: Study,
     cv: int | list[Fold],
     n_repeats: int,
     n_features: int,
@@ -285,7 +308,8 @@ def _cross_validate(
     rng: np.random.Generator,
     runner: Runner,
 ) -> HeldOutSummary:
-    folds = draw_folds(cv, samples, rng) if isinstance(cv, int) else cv
+    samples, in_time_order = study.samples, study.series is not None
+    folds = draw_folds(cv, samples, rng, in_time_order) if isinstance(cv, int) else cv
     totals = RiseTotals(n_features, folds, samples.units, loss_weights)
     for rises in model.held_out_rises(folds, n_repeats, rng, runner):
         totals.add(rises)

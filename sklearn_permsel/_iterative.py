@@ -37,13 +37,19 @@ class IterativePermutationSelector(BaseSelector):
     min_node_size : int, float or "auto", default="auto"
         A node of at most this many draws is a leaf: a count, or a fraction of the rows. "auto"
         is 50, but at least 0.1 and at most 0.5 of the rows.
-    task : {"auto", "regression", "classification", "probability"}, default="auto"
+    task : {"auto", "regression", "classification", "probability", "survival"}, default="auto"
         "auto" takes as classes text, categories, two values, and whole numbers that run from
         0 or 1 with five rows a value on average. The last two are the same here. Under
         "auto", a run of whole numbers is looked at both as a score and as classes.
     n_estimators : int or "auto", default="auto"
         The number of trees in each forest. "auto" is 60 times the square root of the number of
         features, and at least 500.
+    adjust_for : list of str or int, default=None
+        Columns of X, by name or position, to use as `covariates` in `fit`. They are not tested,
+        and `transform` keeps them.
+    row_order : {"auto", "time", "none"}, default="auto"
+        "time" says that rows are consecutive in time, within each of `groups`, and "none" that
+        they are exchangeable. "auto" is "time" if y and many features follow the rows before.
     min_features_to_select : int, default=0
         Pad the selection to this size with the strongest other features.
     max_features_to_select : int, default=None
@@ -82,7 +88,9 @@ class IterativePermutationSelector(BaseSelector):
     alpha_ : float
         The level that was used.
     task_ : str
-        The task that was used.
+        The task that was used; "mixed" for several columns of y that differ in it.
+    row_order_ : str
+        "time" or "none", as the rows were taken.
     mtry_ : int
         The number of candidates at each node.
     min_node_size_ : int
@@ -115,6 +123,8 @@ class IterativePermutationSelector(BaseSelector):
         min_node_size: float | str = "auto",
         task: str = "auto",
         n_estimators: int | str = "auto",
+        adjust_for: Any = None,
+        row_order: str = "auto",
         min_features_to_select: int = 0,
         max_features_to_select: int | None = None,
         memory: Any = None,
@@ -128,6 +138,8 @@ class IterativePermutationSelector(BaseSelector):
         self.min_node_size = min_node_size
         self.task = task
         self.n_estimators = n_estimators
+        self.adjust_for = adjust_for
+        self.row_order = row_order
         self.min_features_to_select = min_features_to_select
         self.max_features_to_select = max_features_to_select
         self.memory = memory
@@ -156,7 +168,7 @@ class IterativePermutationSelector(BaseSelector):
     def _fit(self, data: Data) -> Evidence:
         self._plan, samples = self._make_plan(), data.samples
         n_tested = max(1, int((~data.features.is_constant()).sum()))
-        self.min_node_size_ = self._resolve_node_size(len(samples.labels))
+        self.min_node_size_ = self._resolve_node_size(samples.n_rows)
         self.mtry_ = self._resolve_mtry(n_tested)
         warn_if_rigid(samples.target.values, samples.groups, self._count_responses())
         n_trees = self.n_estimators
@@ -164,7 +176,7 @@ class IterativePermutationSelector(BaseSelector):
             n_trees = max(500, math.ceil(60 * math.sqrt(n_tested)))
         # The shuffles already correct for the bias of impurity; shadows would only add noise.
         forest = self._make_forest(data, int(n_trees), self.mtry_, self.min_node_size_, "impurity")
-        found = self._run_or_recall(run_rounds, forest, samples.groups, self._plan)
+        found = self._run_or_recall(run_rounds, forest, data.study, data.is_confounded, self._plan)
 
         self.feature_importances_, null = found.importances[:, 0].copy(), found.importances[:, 1:]
         self.selection_round_, self.round_pvalues_ = found.rounds, found.round_pvalues

@@ -1,8 +1,8 @@
 """Running tasks through joblib, in order, behind one progress bar."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
@@ -34,6 +34,17 @@ class _Parcel:
 
 def _open_and_run(function: Callable[[Any, Any], Result], parcel: _Parcel, task: Any) -> Result:
     return function(parcel.contents, task)
+
+
+@contextmanager
+def _cancelled_on_exit(results: Iterable[Any]) -> Iterator[None]:
+    """Stop joblib's generator. Left half read, as by Ctrl-C, it warns from its finaliser."""
+    try:
+        yield
+    finally:
+        if isinstance(results, Generator):
+            with suppress(CancelledError):
+                results.throw(CancelledError())
 
 
 class Runner:
@@ -96,10 +107,12 @@ class Runner:
         n_done, n_losses = 0, 0
         while n_done < len(tasks):
             try:
-                for result in self._dispatch(function, _Parcel(shared), tasks[n_done:], prefer):
-                    self._advance(1 / (len(tasks) - n_done))
-                    n_done += 1
-                    yield result
+                results = self._dispatch(function, _Parcel(shared), tasks[n_done:], prefer)
+                with _cancelled_on_exit(results):
+                    for result in results:
+                        self._advance(1 / (len(tasks) - n_done))
+                        n_done += 1
+                        yield result
             except CancelledError:
                 # Dask reruns a dead worker's tasks, but cannot replace a parcel that only it held.
                 n_losses += 1

@@ -66,12 +66,18 @@ default="auto"
         Candidates at each node: a count, or a fraction or function of the number of features.
     min_node_size : int or float, default=0.1
         A node of at most this many draws is a leaf: a count, or a fraction of the rows.
-    task : {"auto", "regression", "classification", "probability"}, default="auto"
+    task : {"auto", "regression", "classification", "probability", "survival"}, default="auto"
         "auto" takes as classes text, categories, two values, and whole numbers that run from
         0 or 1 with five rows a value on average. "probability" scores held-out rows by the
         squared error of the true class's probability.
     n_estimators : int, default=500
         The number of trees in each forest.
+    adjust_for : list of str or int, default=None
+        Columns of X, by name or position, to use as `covariates` in `fit`. They are not tested,
+        and `transform` keeps them.
+    row_order : {"auto", "time", "none"}, default="auto"
+        "time" says that rows are consecutive in time, within each of `groups`, and "none" that
+        they are exchangeable. "auto" is "time" if y and many features follow the rows before.
     min_features_to_select : int, default=0
         Pad the selection to this size with the strongest other features.
     max_features_to_select : int, default=None
@@ -109,7 +115,9 @@ default="auto"
     null_distribution_ : str
         The null that was used.
     task_ : str
-        The task that was used.
+        The task that was used; "mixed" for several columns of y that differ in it.
+    row_order_ : str
+        "time" or "none", as the rows were taken.
     mtry_ : int or None
         The number of candidates at each node; None with an `estimator`.
     min_node_size_ : int or None
@@ -149,6 +157,8 @@ default="auto"
         min_node_size: float = 0.1,
         task: str = "auto",
         n_estimators: int = 500,
+        adjust_for: Any = None,
+        row_order: str = "auto",
         min_features_to_select: int = 0,
         max_features_to_select: int | None = None,
         memory: Any = None,
@@ -166,6 +176,8 @@ default="auto"
         self.min_node_size = min_node_size
         self.task = task
         self.n_estimators = n_estimators
+        self.adjust_for = adjust_for
+        self.row_order = row_order
         self.min_features_to_select = min_features_to_select
         self.max_features_to_select = max_features_to_select
         self.memory = memory
@@ -242,7 +254,7 @@ default="auto"
         )
         warn_if_rigid(y, groups, self.n_permutations)
         real, null = self._run_or_recall(
-            real_and_shuffled, model, y, groups, int(self.n_permutations)
+            real_and_shuffled, model, data.study.units, int(self.n_permutations)
         )
 
         is_tested = ~data.features.is_constant()

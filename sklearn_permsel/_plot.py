@@ -32,7 +32,9 @@ def plot_features(
     """Draw the features from the top down; return the Axes."""
     if ax is None:
         pyplot = import_extra("matplotlib.pyplot", "plot")
-        _, ax = pyplot.subplots(figsize=(7.5, 1.9 + 0.26 * len(names)), layout="constrained")
+        _, ax = pyplot.subplots(
+            figsize=(8.5 if marks.notes else 7.5, 1.9 + 0.26 * len(names)), layout="constrained"
+        )
     places = np.arange(len(names))
     ax.axvline(0, color="0.85", linewidth=0.8, zorder=0)
     heights = np.repeat(places, marks.backdrop.shape[1])

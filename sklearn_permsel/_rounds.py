@@ -10,16 +10,17 @@ from scipy.stats import false_discovery_control
 
 from ._inference.permutation import strata_of
 from ._inference.pvalues import is_at_most
-from ._inference.shuffles import draw_shuffles
-from ._looks.combination import Combination, Look
+from ._looks.combination import Combination, Look, strongest_of
 from ._looks.forest import forest_look, out_of_bag_errors
 from ._looks.products import choose_partners, product_look
 from ._looks.residuals import additive_models, residuals_of
-from ._looks.responses import Response, count_columns, first_responses, shuffle_response
+from ._looks.responses import Response, count_columns, shuffle_response
 from ._looks.statistics import cheap_looks
-from ._looks.units import Units
+from ._models import Model
 from ._models.forest import ForestModel
 from ._parallel import Runner
+from ._study.forests import ResidualForests
+from ._study.study import Study
 
 Floats = NDArray[np.float64]
 
@@ -83,21 +84,17 @@ class _Search:
     """The state of the rounds. No feature of `forest` is constant."""
 
     forest: ForestModel
-    groups: NDArray[np.intp] | None
+    study: Study
+    is_confounded: NDArray[np.bool_]
     plan: Plan
     rng: np.random.Generator
     runner: Runner
 
     def __post_init__(self) -> None:
-        self.features, y = self.forest.features, self.forest.target.values
-        n_features, n_rows = self.features.bins.shape
-        row_weights = None if self.forest.weights_follow_label else self.forest.weights
-        self.units = Units(y, self.groups, row_weights)
-        self.responses = first_responses(self.forest.target, self.units)
-        self.widths = self.plan.widths(n_features, n_rows, count_columns(self.responses))
-        self.shuffles = draw_shuffles(y, self.groups, self.widths.first_trends, self.rng)
-        self.shuffles[0] = np.arange(n_rows)
-        self.permutations = self.units.permutations(self.shuffles)
+        self.features, self.units = self.forest.features, self.study.units
+        self.responses, n_features = self.study.responses, len(self.features.bins)
+        self.widths = self.plan.widths(n_features, self.units.count, count_columns(self.responses))
+        self.permutations = self.units.draw_permutations(self.widths.first_trends, self.rng)
         self.combination = Combination(strata_of(self.features.commonest_share()), self.plan.alpha)
         self.history: list[Floats] = []  # The p-values after each round.
         # The features set aside, and the log evidence that each had then.
@@ -107,10 +104,10 @@ class _Search:
     def run(self) -> Findings:
         with self.runner.portion(0.5):
             with self.runner.portion(0.6):
-                shuffles = self.shuffles[: self.widths.costly]
-                look, importances = forest_look(
-                    self.forest, self.units, shuffles, self.rng, self.runner
-                )
+                shuffles = self.units.of_rows(self.permutations[: self.widths.costly])
+                look, importances = forest_look(self._model(), shuffles, self.rng, self.runner)
+            # The forest would read the covariates back from these, and use them as go-betweens.
+            look.applies[self.is_confounded] = False
             looks = self._cheap_looks(self.responses, self.responses, self.widths.first_trends)
             has_paid = self._test([look, *looks])
         first_log_evidence = self.combination.log_evidence()
@@ -120,22 +117,31 @@ class _Search:
                 has_paid = self._test(looks)
         return self._findings(importances, first_log_evidence)
 
+    def _model(self) -> Model:
+        # The means of blocks, which no shuffle moves, would take the splits.
+        if self.study.is_plain and not self.units.blocks.any():
+            return self.forest
+        return ResidualForests(self.forest, self.study)
+
     def _cheap_looks(
         self, responses: list[Response], for_products: list[Response], width: int
     ) -> list[Look]:
         tested, units, runner = np.flatnonzero(~self.is_found), self.units, self.runner
-        features, looks = self.features.take(tested), []
+        features, merged = self.features.take(tested), dict[tuple[str, bool], Look]()
         partners = choose_partners(
             self.features, count_columns(responses), self._strongest_first(self.is_found)
         )
         for response, other in runner.each(list(zip(responses, for_products, strict=True))):
             with runner.portion(0.7):
                 shuffled = shuffle_response(response, units, self.permutations[:width])
-                looks += cheap_looks(features, shuffled, self.widths.other_cheap, units, runner)
+                looks = cheap_looks(features, shuffled, self.widths.other_cheap, units, runner)
             if len(partners):
                 shuffled = shuffle_response(other, units, self.permutations[: self.widths.costly])
                 looks.append(product_look(self.features, tested, partners, shuffled, units, runner))
-        return looks
+            for look in looks:
+                key = look.name, response.are_classes
+                merged[key] = strongest_of(merged.get(key), look)
+        return list(merged.values())
 
     def _test(self, looks: list[Look]) -> bool:
         """Add a round's looks, and set aside what is safely found; tell whether that was much."""
@@ -213,7 +219,8 @@ def _scores(log_evidence: Floats, first_log_evidence: Floats, resolution: float)
 
 def run_rounds(
     forest: ForestModel,
-    groups: NDArray[np.intp] | None,
+    study: Study,
+    is_confounded: NDArray[np.bool_],
     plan: Plan,
     rng: np.random.Generator,
     runner: Runner,
@@ -223,7 +230,7 @@ def run_rounds(
     if not is_tested.any():
         return _blank_findings(len(is_tested), 1, 2, 0)
     forest = replace(forest, features=forest.features.take(np.flatnonzero(is_tested)))
-    found = _Search(forest, groups, plan, rng, runner).run()
+    found = _Search(forest, study, is_confounded[is_tested], plan, rng, runner).run()
     widths = found.null_scores.shape[1], found.importances.shape[1]
     findings = _blank_findings(len(is_tested), *widths, found.n_rounds)
     for column, values in zip(findings[:-1], found[:-1], strict=True):

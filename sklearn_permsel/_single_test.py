@@ -11,9 +11,12 @@ from ._base import BaseSelector, Data
 from ._inference.pvalues import PValues, is_at_most
 from ._input.samples import Samples
 from ._input.tables import Table
+from ._input.target import Target
 from ._models import Model
 from ._models.estimator import EstimatorModel, allows_nan, requested_groups, task_of
 from ._parameters import check_count, count_or_fraction, resolve_mtry
+from ._study.forests import ResidualForests
+from ._study.study import Study
 from ._warnings import warn
 
 _FOREST_PARAMETERS = ("n_estimators", "mtry", "min_node_size")
@@ -27,6 +30,8 @@ _GUARANTEES = {
 
 class SingleTestSelector(BaseSelector):
     """A selector that tests all features at once, with the forest or any estimator."""
+
+    _rests_on_forest = True
 
     estimator: Any
     correction: str | None
@@ -64,6 +69,22 @@ class SingleTestSelector(BaseSelector):
             raise ValueError("case_weight is for the built-in forest, which estimator replaces.")
         return super()._read_samples(X, y, task_of(self.estimator, task), **metadata)
 
+    def _check_study(self, study: Study) -> None:
+        if self.estimator is None:
+            return
+        if study.series is not None:
+            what = "rows in time order"
+            if self.row_order == "auto":
+                what += ", which these seem to be (if they are not, set row_order='none')"
+        elif len(study.design.columns) or study.samples.outcome.columns:
+            what = "covariates or several columns of y"
+        else:
+            return
+        raise ValueError(
+            f"estimator cannot be tested with {what}. Use the built-in forest (estimator=None) "
+            "or IterativePermutationSelector."
+        )
+
     def _resolve_tree_settings(
         self, mtry: Any, min_node_size: Any, n_training_rows: int
     ) -> tuple[int, int] | tuple[None, None]:
@@ -78,11 +99,16 @@ class SingleTestSelector(BaseSelector):
     def _make_model(self, data: Data, importance: Any) -> Model:
         if self.mtry_ is None or self.min_node_size_ is None:
             fit_params = requested_groups(self.estimator, data.samples.groups)
+            samples, study = data.samples, data.study
+            if not study.is_plain:  # A regressor fits the survival scores.
+                scores = study.forest_columns()[0, study.units.of_row]
+                samples = samples.with_target(Target(scores, 0, "regression"))
             return EstimatorModel(
-                self.estimator, data.X, data.samples, fit_params, self.task_, importance
+                self.estimator, data.X, samples, fit_params, self.task_, importance
             )
         n_trees = int(self.n_estimators)
-        return self._make_forest(data, n_trees, self.mtry_, self.min_node_size_, importance)
+        forest = self._make_forest(data, n_trees, self.mtry_, self.min_node_size_, importance)
+        return forest if data.study.is_plain else ResidualForests(forest, data.study)
 
     def _store_test(self, is_tested: NDArray[np.bool_]) -> None:
         self._n_tested, self._correction = int(is_tested.sum()), self.correction

@@ -71,7 +71,9 @@ def test_groups_hold_the_rate_for_repeated_measures(kind):
 
     masks, level = selections(kind(n_estimators=30), repeated, 100)
     assert_rate(masks, level)
-    ignoring_groups, _ = selections(kind(n_estimators=30), lambda rng: repeated(rng)[:2], 10)
+    ignoring_groups, _ = selections(
+        kind(n_estimators=30, row_order="none"), lambda rng: repeated(rng)[:2], 10
+    )
     assert ignoring_groups.mean() > 3 * level, "without groups, this data must mislead"
 
 
@@ -89,7 +91,9 @@ def test_a_batch_effect_is_not_selected_within_batches(kind):
     is_one_test = kind is PermutationSelector
     assert_rate(masks[:, :10] if is_one_test else false_shares(masks[:, ::-1], 1), level)
     assert masks[:, -1].mean() > 0.9
-    ignoring_groups, _ = selections(kind(n_estimators=50), lambda rng: confounded(rng)[:2], 5)
+    ignoring_groups, _ = selections(
+        kind(n_estimators=50, row_order="none"), lambda rng: confounded(rng)[:2], 5
+    )
     assert ignoring_groups[:, :10].mean() > 0.2, "without groups, this data must mislead"
 
 
@@ -112,7 +116,7 @@ def test_vita_example():
         X = rng.normal(size=(100, 10))
         return X, X @ [2, 2, 2, 1, -2, -2, -1, 2, 0, 0]
 
-    masks, level = selections(CVPermutationImportance(), example, 250)
+    masks, level = selections(CVPermutationImportance(), example, 300)
     assert masks[:, :8].mean() >= 0.7
     assert_rate(masks[:, 8:], level)
 

@@ -10,7 +10,13 @@ from scipy import stats
 
 from sklearn_permsel._inference import held_out, permutation
 from sklearn_permsel._inference.corrections import adjust
-from sklearn_permsel._inference.shuffles import draw_shuffles, moves_between_groups, warn_if_rigid
+from sklearn_permsel._inference.shuffles import moves_between_groups, warn_if_rigid
+from sklearn_permsel._inference.units import Units
+
+
+def draw_shuffles(y, groups, count, rng):
+    units = Units.from_groups(y, groups)
+    return units.of_rows(units.draw_permutations(count + 1, rng))[1:]
 
 
 def test_empirical_pvalues_count_ties_against_the_feature():

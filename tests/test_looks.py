@@ -9,24 +9,32 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 from sklearn.linear_model import Ridge as PlainRidge
 
+from sklearn_permsel._inference.units import Units
 from sklearn_permsel._input.features import bin_features
+from sklearn_permsel._input.outcome import Outcome
 from sklearn_permsel._input.target import Target
 from sklearn_permsel._looks import products, residuals, statistics, tails
 from sklearn_permsel._looks.combination import Combination, Look
-from sklearn_permsel._looks.responses import first_responses, fixed_point, shuffle_response
-from sklearn_permsel._looks.units import Units
+from sklearn_permsel._looks.responses import fixed_point, read_responses, shuffle_response
 from sklearn_permsel._parallel import Runner
 
 N = 96
 
 
 def prepare(X, y, rng, n_classes=0, groups=None, weights=None, width=6):
-    units = Units(y, groups, weights)
+    units = Units.from_groups(y, groups, weights)
     orders = np.array(
         [np.arange(units.count), *(rng.permutation(units.count) for _ in range(width - 1))]
     )
-    (response,) = first_responses(Target(y, n_classes, ""), units)
-    return bin_features(X, slice(None), 1), shuffle_response(response, units, orders), units, orders
+    (response,) = read_responses(
+        Outcome(Target(y, n_classes, "", None, np.arange(n_classes)), {}), units
+    )
+    return (
+        bin_features(X, slice(None), 1)[0],
+        shuffle_response(response, units, orders),
+        units,
+        orders,
+    )
 
 
 def compute(features, shuffled, units):
@@ -186,7 +194,8 @@ def test_combined_pvalues_count_the_pooled_evidence(rng):
     everywhere, combination = np.ones(30, bool), Combination(np.zeros(30, int), alpha=1e-9)
     evidence = np.tensordot([0.75, 0.25], np.exp([*map(tails.calibrate, values)]), 1)
     combination.add(
-        [Look("a", 3, values[0], everywhere), Look("b", 1, values[1], everywhere)], np.arange(30)
+        [Look("a", "a", 3, values[0], everywhere), Look("b", "b", 1, values[1], everywhere)],
+        np.arange(30),
     )
     null = evidence[:, 1:].ravel()
     expected = [
@@ -203,7 +212,8 @@ def test_pvalues_stay_uniform_when_correlated_looks_differ_in_their_shuffles(rng
         costly = np.minimum(cheap[:, :32], 4)  # Far from independent, and with a lighter tail.
         combination, everywhere = Combination(np.zeros(40, int), 0.05), np.ones(40, bool)
         combination.add(
-            [Look("a", 1, cheap, everywhere), Look("b", 3, costly, everywhere)], np.arange(40)
+            [Look("a", "a", 1, cheap, everywhere), Look("b", "b", 3, costly, everywhere)],
+            np.arange(40),
         )
         pvalues.append(combination.pvalues())
     for level in (0.01, 0.1):
@@ -216,7 +226,10 @@ def test_a_look_gains_weight_from_other_features_only(rng):
         values = np.random.default_rng(0).exponential(size=(2, 200, 200)).astype(np.float32)
         values[1, :n_strong, 0] = 20
         combination, everywhere = Combination(np.zeros(200, int), 0.05), np.ones(200, bool)
-        looks = [Look("a", 0.9, values[0], everywhere), Look("b", 0.1, values[1], everywhere)]
+        looks = [
+            Look("a", "a", 0.9, values[0], everywhere),
+            Look("b", "b", 0.1, values[1], everywhere),
+        ]
         combination.add(looks, np.arange(200))
         assert_array_equal(combination.patterns()[:n_strong], "b")
         return np.exp(combination.log_evidence()[0] - tails.calibrate(evidence_values())[0, 0])

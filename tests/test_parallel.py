@@ -34,7 +34,13 @@ SELECTORS = [
 
 def results(selector, n_jobs):
     return (
-        clone(selector).set_params(n_jobs=n_jobs).fit(X, Y).summary().sort_index().to_numpy(float)
+        clone(selector)
+        .set_params(n_jobs=n_jobs)
+        .fit(X, Y)
+        .summary()
+        .sort_index()
+        .select_dtypes(["number", "bool"])
+        .to_numpy(float)
     )
 
 
@@ -63,7 +69,17 @@ def test_ctrl_c_stops_a_long_fit_and_a_refit_works(n_jobs):
         selector.fit(X, Y)
     assert time.perf_counter() - start < 2.5
     selector.set_params(n_estimators=40).fit(X, Y)
-    assert_array_equal(selector.summary().sort_index().to_numpy(float), expected)
+    assert_array_equal(
+        selector.summary().sort_index().select_dtypes(["number", "bool"]).to_numpy(float), expected
+    )
+
+
+def test_ctrl_c_between_two_results_leaves_no_warning(recwarn):
+    runner = _parallel.Runner(2, False, "")
+    results = runner.map(lambda _, seconds: time.sleep(seconds), None, [0.02] * 500, "threads")
+    next(results)
+    del results  # As when the interrupt unwinds the code that reads them.
+    assert not recwarn.list
 
 
 def test_ctrl_c_does_not_wait_for_a_long_task(monkeypatch):

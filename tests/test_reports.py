@@ -139,8 +139,10 @@ def test_effect_is_the_signed_rank_correlation(selector, rng):
     )
     summary = selector.fit(table.assign(ward=rng.choice(list("abc"), 100)), Y).summary()
     expected = table.astype(float).corrwith(pd.Series(Y), method="spearman")
-    assert_allclose(summary.effect[table.columns[:4]], expected[:4])
-    assert_allclose(summary.effect["gappy"], expected["gappy"], atol=0.01)
+    assert_allclose(summary.effect[table.columns[:4]], expected.iloc[:4])
+    # y is ranked once, over all rows.
+    gappy = table.gappy.rank().corr(pd.Series(Y).rank())
+    assert_allclose(summary.effect["gappy"], gappy)
     assert np.isnan(summary.effect["ward"])
 
 

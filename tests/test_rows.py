@@ -196,7 +196,7 @@ AGES = 50 + 12 * NOISE[:, 1]
 @pytest.mark.parametrize("kind", SELECTORS)
 @pytest.mark.parametrize("ages", [AGES, AGES.round(1)])
 def test_a_measurement_as_groups_is_refused(kind, ages):
-    with pytest.raises(ValueError, match=r"alone in their group.*bands"):
+    with pytest.raises(ValueError, match=r"alone in their group.*covariates"):
         kind().fit(NOISE, NOISE[:, 0], groups=ages)
 
 

@@ -26,8 +26,8 @@ def test_error_rates_hold(monkeypatch, case, method):
     [
         ([1, 1, 1, 0], False),
         (np.arange(60) % 5 == 0, False),
-        (np.arange(500) % 10 == 0, False),
-        (np.arange(500) % 20 == 0, True),
+        (np.arange(600) % 10 == 0, False),
+        (np.arange(600) % 20 == 0, True),
     ],
 )
 def test_both_judges_catch_a_rate_that_is_too_high(errors, holds):

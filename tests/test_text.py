@@ -39,7 +39,7 @@ def read(request):
 
 
 def binned(X):
-    features = bin_features(X, slice(None), 1)
+    features, _ = bin_features(X, slice(None), 1)
     return features.bins.tolist(), features.is_category.tolist()
 
 

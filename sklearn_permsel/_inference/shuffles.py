@@ -10,33 +10,38 @@ from .._warnings import warn
 _MAX_STRAY_SHARE = 0.1
 
 
-def draw_shuffles(
-    y: NDArray[np.number], groups: NDArray[np.intp] | None, count: int, rng: np.random.Generator
+def permute_within(
+    blocks: NDArray[np.intp], count: int, rng: np.random.Generator
 ) -> NDArray[np.int32]:
-    """Return (count, rows) indices: in each shuffle, the row from which a row takes its y."""
-    rows = np.arange(len(y), dtype=np.int32)
-    if groups is None:
-        return rng.permuted(np.tile(rows, (count, 1)), axis=1)
-    if moves_between_groups(y, groups):
-        return _shuffle_whole_groups(groups, count, rng)
-    by_group = np.argsort(groups, kind="stable")
-    sources = np.empty((count, len(y)), np.int32)
-    for line in sources:
-        shuffled = rng.permutation(rows)
-        line[by_group] = shuffled[np.argsort(groups[shuffled], kind="stable")]
-    return sources
+    """Return (count, units) permutations that keep each unit in its block."""
+    permutations = rng.permuted(np.tile(np.arange(len(blocks), dtype=np.int32), (count, 1)), axis=1)
+    if blocks.any():
+        labels = blocks.astype(np.min_scalar_type(blocks.max()))  # Small integers sort by radix.
+        by_block = np.argsort(labels, kind="stable")
+        for line in permutations:
+            line[by_block] = line[np.argsort(labels[line], kind="stable")]
+    return permutations
 
 
-def _shuffle_whole_groups(
-    groups: NDArray[np.intp], count: int, rng: np.random.Generator
+def resample_within(
+    blocks: NDArray[np.intp], count: int, rng: np.random.Generator
 ) -> NDArray[np.int32]:
-    """Give each group the rows of another, in their order, stretched or thinned to its size."""
+    """Return (count, units) indices, each drawn with replacement from the unit's block."""
+    by_block, sizes = np.argsort(blocks, kind="stable").astype(np.int32), np.bincount(blocks)
+    starts = np.cumsum(sizes) - sizes
+    return by_block[starts[blocks] + rng.integers(sizes[blocks], size=(count, len(blocks)))]
+
+
+def rows_of_donors(groups: NDArray[np.intp], donors: NDArray[np.int32]) -> NDArray[np.int32]:
+    """Give each group the rows of its donor, in their order, stretched or thinned to its size.
+
+    `donors` is (shuffles, groups), and the result (shuffles, rows).
+    """
     by_group, sizes = np.argsort(groups, kind="stable"), np.bincount(groups)
     starts = np.cumsum(sizes) - sizes
     # How far through its group each row lies, between 0 and 1.
     depths = (np.argsort(by_group) - starts[groups] + 0.5) / sizes[groups]
-    donors = rng.permuted(np.tile(np.arange(len(sizes), dtype=np.int32), (count, 1)), axis=1)
-    sources = np.empty((count, len(groups)), np.int32)
+    sources = np.empty((len(donors), len(groups)), np.int32)
     for line, donor_of_group in zip(sources, donors, strict=True):
         donor = donor_of_group[groups]
         line[:] = by_group[starts[donor] + (depths * sizes[donor]).astype(np.intp)]

@@ -14,12 +14,14 @@ class BinnedBlock(NamedTuple):
     bins: NDArray[np.uint8]
     n_bins: NDArray[np.uint8]
     has_missing: NDArray[np.bool_]
+    is_negated: NDArray[np.bool_]
     bin_values: NDArray[np.float64]  # Feature after feature.
 
 
 def bin_block(values: NDArray[np.floating]) -> BinnedBlock:
     """Bin an array of shape (features, rows), overwriting it."""
-    _put_commonest_end_last(values)
+    is_negated = _piles_up_at_minimum(values)
+    np.negative(values, out=values, where=is_negated[:, None])
     order = np.argsort(values, axis=1)
     order += np.arange(0, values.size, values.shape[1])[:, None]
     ordered = values.ravel()[order]
@@ -41,14 +43,14 @@ def bin_block(values: NDArray[np.floating]) -> BinnedBlock:
     bin_values = ordered[opens_bin].astype(np.float64)
     if is_coarse.any():
         bin_values = bin_values / 2 + ordered[_closes(opens_bin, is_missing)].astype(np.float64) / 2
-    return BinnedBlock(bins, n_bins, is_missing[:, -1].copy(), bin_values)
+    return BinnedBlock(bins, n_bins, is_missing[:, -1].copy(), is_negated, bin_values)
 
 
-def _put_commonest_end_last(values: NDArray[np.floating]) -> None:
-    """Negate features that pile up at their minimum: the lane search skips the last bin."""
+def _piles_up_at_minimum(values: NDArray[np.floating]) -> NDArray[np.bool_]:
+    """Tell which features to negate: the lane search skips the last bin."""
     at_lowest = (values == np.fmin.reduce(values, axis=1, keepdims=True)).sum(axis=1)
     at_highest = (values == np.fmax.reduce(values, axis=1, keepdims=True)).sum(axis=1)
-    np.negative(values, out=values, where=(at_lowest > 2 * at_highest)[:, None])
+    return np.asarray(at_lowest > 2 * at_highest)
 
 
 def _closes(opens: NDArray[np.bool_], is_missing: NDArray[np.bool_]) -> NDArray[np.bool_]:

@@ -34,9 +34,15 @@ def read_series(series: nw.Series[Any], name: str) -> Column:
         return read_array(series.to_numpy(), name)
     if dtype not in (nw.Categorical, nw.Enum):
         return _read_cells(cells_of(series), name)
-    if nw.is_ordered_categorical(series):
+    if is_ordered_category(series):
         return Column(_ranks(series))
     return _as_categories(cells_of(series))
+
+
+def is_ordered_category(series: nw.Series[Any]) -> bool:
+    """Tell whether the levels have an order. Before 1.32, polars claims one for every category."""
+    is_plain_polars = series.implementation.is_polars() and series.dtype != nw.Enum
+    return not is_plain_polars and nw.is_ordered_categorical(series)
 
 
 def holds_numbers(dtype: Any) -> bool:

@@ -1,6 +1,6 @@
 """From a table of any kind to binned features."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 import numpy as np
@@ -16,57 +16,95 @@ from .levels import case_variants, is_lost_in_pooling, pool_rare_levels, without
 from .tables import Table, column_labels
 from .text import are_codes, check_not_nearly_numbers, may_be_measurements, parse_text
 
+Adjustment = Callable[[NDArray[np.floating], NDArray[np.intp], bool], NDArray[np.floating]]
 
-def bin_features(X: Table, rows: Rows, n_jobs: int | None) -> BinnedFeatures:
-    """Bin the given rows of X, and warn of columns that may not have been read as meant."""
+
+def bin_features(
+    X: Table,
+    rows: Rows,
+    n_jobs: int | None,
+    adjust: Adjustment | None = None,
+    blanked: Collection[int] = (),
+) -> tuple[BinnedFeatures, NDArray[np.float64]]:
+    """Bin the given rows of X, and warn of columns that may not have been read as meant.
+
+    Columns first pass through `adjust(values, positions, is_category)`, and the `blanked` ones
+    become constant. Each column's direction is returned too: 1 if its bins rise with its values,
+    -1 if they fall, and NaN for text.
+    """
     n_features, labels = X.shape[1], column_labels(X)
     bins = allocate_bins(n_features, len(np.arange(X.shape[0])[rows]))
     n_bins, value_starts = np.empty(n_features, np.uint8), np.empty(n_features, np.int64)
+    directions = np.empty(n_features)
     has_missing, is_category = np.empty((2, n_features), np.bool_)
     bin_values: list[NDArray[np.float64]] = []
     n_values = 0
     # Collected, since a warning from another thread could not point at the caller.
     doubts: list[Doubt] = []
-    blocks = (_interpret(block, labels, doubts) for block in read_blocks(X, rows, labels))
+    blocks = (
+        _interpret(_blank(block, blanked), labels, doubts) for block in read_blocks(X, rows, labels)
+    )
 
     # Sorting releases the GIL, and X should not travel to other processes for it.
     is_large = len(feature_chunks(*bins.shape)) > 2
     parallel = Parallel(n_jobs if is_large else 1, backend="threading", return_as="generator")
-    for at, is_text, block in parallel(delayed(_bin)(block, labels) for block in blocks):
+    for source, block in parallel(delayed(_bin)(block, labels, adjust) for block in blocks):
+        at, is_text = source.positions, source.levels is not None
         bins[at], n_bins[at], has_missing[at] = block.bins, block.n_bins, block.has_missing
-        # Two levels split the same in any order, and numbers are faster.
-        is_category[at] = is_text & (block.n_bins > 2)
+        is_category[at] = _is_category(source) & (block.n_bins > 2)
+        directions[at] = np.nan if is_text else np.where(block.is_negated, -1, 1)
         value_starts[at] = n_values + np.cumsum(block.n_bins, dtype=np.int64) - block.n_bins
         bin_values.append(block.bin_values)
         n_values += len(block.bin_values)
     warn_of_doubts(doubts)
-    return BinnedFeatures(
-        bins, n_bins, has_missing, is_category, value_starts, np.concatenate(bin_values)
-    )
+    values = np.concatenate(bin_values)
+    return BinnedFeatures(bins, n_bins, has_missing, is_category, value_starts, values), directions
 
 
-def _bin(block: Block, labels: list[Any]) -> tuple[NDArray[np.intp], bool, BinnedBlock]:
+def _is_category(block: Block) -> bool:
+    """Two levels split the same in any order, and numbers are faster."""
+    return len(block.levels or ()) > 2
+
+
+def _blank(block: Block, blanked: Collection[int]) -> Block:
+    if not len(blanked) or not (is_blank := np.isin(block.positions, list(blanked))).any():
+        return block
+    return Block(block.positions, np.where(is_blank[:, None], 0, as_floats(block.values)))
+
+
+def _bin(block: Block, labels: list[Any], adjust: Adjustment | None) -> tuple[Block, BinnedBlock]:
     values = as_floats(block.values)
     is_infinite = np.isinf(values).any(axis=1)
     if is_infinite.any():
         name = column_name(labels[block.positions[is_infinite][0]])
         raise ValueError(f"{name} contains infinity. Replace it with a finite or missing value.")
-    return block.positions, block.levels is not None, bin_block(values)
+    if adjust is not None:
+        values = adjust(values, block.positions, _is_category(block))
+    return block, bin_block(values)
+
+
+def parse_block(block: Block, labels: list[Any]) -> Block:
+    """Parse text that is numbers or dates, and refuse text that nearly is."""
+    if block.levels is None or block.has_category_type:
+        return block
+    column = Column(block.values[0], block.levels)
+    if not are_codes(column):
+        column = parse_text(column)
+        if column.levels is not None:
+            name = column_name(labels[block.positions[0]])
+            check_not_nearly_numbers(column, name, "to a category")
+    return Block(block.positions, column.values[None], column.levels)
 
 
 def _interpret(block: Block, labels: list[Any], doubts: list[Doubt]) -> Block:
-    """Parse text that is numbers, pool the rare levels of the rest, and add to `doubts`."""
+    """Parse text, pool the rare levels of what is left, and add to `doubts`."""
+    block = parse_block(block, labels)
     if block.levels is None:
         return block
-    column, label = Column(block.values[0], block.levels), labels[block.positions[0]]
-    if not block.has_category_type and not are_codes(column):
-        column = parse_text(column)
-        if column.levels is None:
-            return Block(block.positions, column.values[None])
-        check_not_nearly_numbers(column, column_name(label), "to a category")
-    column = without_blanks(column)
+    column = without_blanks(Column(block.values[0], block.levels))
+    label = labels[block.positions[0]]
     doubts.extend(_doubts(column, label, block.has_category_type))
-    return block._replace(values=pool_rare_levels(column)[None])
+    return block._replace(values=pool_rare_levels(column)[None], levels=column.levels)
 
 
 def _doubts(column: Column, label: Any, has_category_type: bool) -> Iterator[Doubt]:

@@ -11,8 +11,13 @@ from .._inference.held_out import Fold
 from .samples import Samples
 
 
-def draw_folds(count: int, samples: Samples, rng: np.random.Generator) -> list[Fold]:
-    """Shuffle the rows into folds that keep groups whole and classes in proportion."""
+def draw_folds(
+    count: int, samples: Samples, rng: np.random.Generator, in_time_order: bool = False
+) -> list[Fold]:
+    """Shuffle the rows into folds that keep groups whole and classes in proportion.
+
+    A single time series is cut into stretches instead.
+    """
     y, groups = samples.target.values, samples.groups
     n_units = samples.units.max() + 1
     if count > n_units:
@@ -20,7 +25,9 @@ def draw_folds(count: int, samples: Samples, rng: np.random.Generator) -> list[F
     # scikit-learn refuses to stratify if no class can reach every fold.
     stratify = samples.target.n_classes and np.bincount(y.astype(np.intp)).max() >= count
     seed = rng.integers(2**32)
-    if groups is None:
+    if groups is None and in_time_order:
+        splitter = KFold(count)
+    elif groups is None:
         splitter = (StratifiedKFold if stratify else KFold)(count, shuffle=True, random_state=seed)
     elif stratify:
         # Before scikit-learn 1.8, shuffle=True undoes the stratification. Renumbering the

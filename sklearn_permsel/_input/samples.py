@@ -7,19 +7,44 @@ from numpy.typing import NDArray
 
 from .._forest import MAX_FEATURES, MAX_ROWS
 from .._inference.shuffles import is_constant_within
+from .outcome import Outcome, read_outcome
 from .tables import Table
-from .target import Target, read_target
-from .vectors import Vector, as_array, check_vector, number_by_appearance, read_groups, read_weights
+from .target import Target
+from .vectors import check_vector, number_by_appearance, read_groups, read_weights
 
 
 class Samples(NamedTuple):
     """What is known of the rows, apart from their features."""
 
     is_kept: NDArray[np.bool_]  # For each row of X. All else describes the kept rows only.
-    labels: NDArray[Any]  # y for a user's estimator: numbers, or the classes by their names.
-    target: Target
+    outcome: Outcome
     weights: NDArray[np.float64] | None
     groups: NDArray[np.intp] | None
+
+    @property
+    def target(self) -> Target:
+        """y as one column. See `Outcome`."""
+        return self.outcome.target
+
+    @property
+    def targets(self) -> list[Target]:
+        """Each column of y."""
+        return list(self.outcome.columns.values()) or [self.target]
+
+    @property
+    def labels(self) -> NDArray[Any]:
+        """y for a user's estimator: numbers, or the classes by their names."""
+        target = self.target
+        return np.asarray(target.class_names[target.values] if target.n_classes else target.values)
+
+    @property
+    def n_rows(self) -> int:
+        """The number of kept rows."""
+        return len(self.target.values)
+
+    def with_target(self, target: Target) -> "Samples":
+        """Put a single column in the place of y."""
+        return self._replace(outcome=Outcome(target, {}))
 
     @property
     def kept_rows(self) -> NDArray[np.intp] | slice:
@@ -29,17 +54,15 @@ class Samples(NamedTuple):
     @property
     def units(self) -> NDArray[np.intp]:
         """For each row, the number of its independent unit: its group, or else itself."""
-        return np.arange(len(self.labels)) if self.groups is None else self.groups
+        return np.arange(self.n_rows) if self.groups is None else self.groups
 
     def take(self, rows: NDArray[np.intp]) -> "Samples":
         """Keep only the given ones of the kept rows, which must ascend and hold every class."""
         is_kept = np.zeros_like(self.is_kept)
         is_kept[np.flatnonzero(self.is_kept)[rows]] = True
-        grades = None if self.target.grades is None else self.target.grades[rows]
         return Samples(
             is_kept,
-            self.labels[rows],
-            self.target._replace(values=self.target.values[rows], grades=grades),
+            self.outcome.take(rows),
             None if self.weights is None else self.weights[rows],
             None if self.groups is None else number_by_appearance(self.groups[rows]),
         )
@@ -63,23 +86,12 @@ def read_samples(X: Table, y: Any, case_weight: Any, groups: Any, task: str) -> 
         raise ValueError("This selector requires y to be passed, but the target y is None.")
     weights = np.ones(n_rows) if case_weight is None else read_weights(case_weight, n_rows)
     kept = np.flatnonzero(weights)
-    y = check_vector(y, "y", n_rows)[kept]
-    target = read_target(y, task)
+    outcome = read_outcome(y, n_rows, kept, task)
     if groups is not None:
-        groups = read_groups(check_vector(groups, "groups", n_rows)[kept], target.values)
+        groups = read_groups(check_vector(groups, "groups", n_rows)[kept], outcome.target.values)
     return Samples(
         weights > 0,
-        _class_labels(y, target) if target.n_classes else target.values,
-        target,
+        outcome,
         None if (weights[kept] == 1).all() else weights[kept],
         groups,
     )
-
-
-def _class_labels(y: Vector, target: Target) -> NDArray[Any]:
-    """Spell each class in one way: as it first appears, without surrounding space."""
-    names = as_array(y)[np.unique(target.values, return_index=True)[1]]
-    for position, name in enumerate(names):
-        if isinstance(name, str):
-            names[position] = name.strip()
-    return names[target.values.astype(np.intp)]

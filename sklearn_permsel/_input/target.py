@@ -1,13 +1,13 @@
 """The response, and whether it is numbers or classes."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 
 from .._warnings import warn
-from .cells import Column
+from .cells import Column, is_ordered_category
 from .levels import levels_repeat
 from .spellings import is_missing_marker
 from .text import (
@@ -20,7 +20,7 @@ from .text import (
 )
 from .vectors import Vector, as_array, number_by_appearance, read_vector, warn_of_odd_labels
 
-TASKS = ("auto", "regression", "classification", "probability")
+TASKS = ("auto", "regression", "classification", "probability", "survival")
 _MIN_ROWS_PER_VALUE = 5
 _MANY_CLASSES = 20
 # Squares of importances, which are squares of y, must fit a float64.
@@ -35,6 +35,12 @@ class Target(NamedTuple):
     task: str
     # y minus its minimum, where `task` was left open and y may as well be a score as class codes.
     grades: NDArray[np.float64] | None = None
+    class_names: Any = ()  # An array, by class index.
+
+    def take(self, rows: NDArray[np.intp]) -> "Target":
+        """Keep only the given rows, which must hold every class."""
+        grades = None if self.grades is None else self.grades[rows]
+        return self._replace(values=self.values[rows], grades=grades)
 
 
 def read_target(y: Vector, task: str) -> Target:
@@ -47,7 +53,7 @@ def read_target(y: Vector, task: str) -> Target:
     if task == "auto":
         if column.levels is None and _look_like_grades(distinct, len(values)):
             grades = values.astype(np.float64) - distinct[0]
-        is_ordered = isinstance(y, nw.Series) and nw.is_ordered_categorical(y)
+        is_ordered = isinstance(y, nw.Series) and is_ordered_category(y)
         are_class_codes = grades is not None and distinct[0] in (0, 1) and not is_ordered
         are_classes = column.levels is not None or len(distinct) == 2 or are_class_codes
         task = "classification" if are_classes else "regression"
@@ -59,7 +65,17 @@ def read_target(y: Vector, task: str) -> Target:
             "If it is a measurement, pass it as numbers with task='regression'."
         )
     warn_of_odd_labels(column, "y")
-    return Target(number_by_appearance(values), len(distinct), task, grades)
+    classes = number_by_appearance(values)
+    return Target(classes, len(distinct), task, grades, _class_names(y, classes))
+
+
+def _class_names(y: Vector, classes: NDArray[np.intp]) -> NDArray[Any]:
+    """Spell each class in one way: as it first appears, without surrounding space."""
+    names = as_array(y)[np.unique(classes, return_index=True)[1]]
+    for position, name in enumerate(names):
+        if isinstance(name, str):
+            names[position] = name.strip()
+    return names
 
 
 def _read_response(y: Vector, task: str) -> Column:

@@ -40,10 +40,7 @@ def check_vector(values: Any, name: str, n_rows: int) -> Vector:
         if isinstance(values, np.ma.MaskedArray):
             vector = np.where(values.mask, None, vector)
         if vector.ndim == 0 or vector.shape[1:] not in ((), (1,)):
-            raise ValueError(
-                f"{name} must be one column of values, but has shape {vector.shape}. "
-                "Several columns are not supported."
-            )
+            raise ValueError(f"{name} must be one column of values, but has shape {vector.shape}.")
         vector = column_or_1d(vector, warn=True)
     if len(vector) != n_rows:
         raise ValueError(
@@ -105,8 +102,7 @@ def read_groups(vector: Vector, y: NDArray[np.number]) -> NDArray[np.intp]:
     message = (
         f"{share_alone:.0%} of the rows are alone in their group, and groups adjusts nothing for "
         "those. It takes labels that rows share, such as subjects or batches. To allow for a "
-        "measurement such as age, pass bands of it, as in groups=pandas.qcut(age, 10), to "
-        "PermutationSelector or IterativePermutationSelector."
+        "measurement such as age, pass it as covariates."
     )
     if (column.values % 1).any():
         raise ValueError(message)

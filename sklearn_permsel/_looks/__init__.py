@@ -3,14 +3,12 @@
 A *look* is one statistic on one response, computed for every feature and every shuffle. Its
 *evidence* is 1/p. Read in this order:
 
-- `units`: what a shuffle moves, and what it leaves in place.
 - `basis`: the functions of a feature that statistics are made of.
 - `responses`: y or its residuals, shuffled and ready for matrix products.
 - `statistics`, `products`, `forest`: the looks.
 - `tails`: from a statistic to its evidence.
 - `combination`: from all looks to one p-value a feature.
 - `residuals`: what a model of the features found leaves of y.
-- `effects`: the rank correlations that every selector reports.
 
 Arrays of shape (features, 1 + shuffles) have the real response in column 0.
 """

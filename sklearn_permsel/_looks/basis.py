@@ -81,20 +81,3 @@ class Basis:
         full = np.zeros((len(table), self._width))
         full[is_ordered, :-1] = (table - means)[is_ordered]
         return full.take(self._entries)
-
-
-def unit_length(lines: Floats, floor: float = 1e-7) -> Floats:
-    """Scale each line to length 1, or to 0 if it is no more than rounding error."""
-    lengths = np.sqrt(np.einsum("ij,ij->i", lines, lines))[:, None]
-    return lines * ((lengths > floor) / np.maximum(lengths, floor))
-
-
-def orthonormal(functions: list[Floats]) -> list[Floats]:
-    """Run Gram-Schmidt for each feature. A function that adds nothing becomes 0."""
-    done: list[Floats] = []
-    for function in functions:
-        rest = unit_length(function)
-        for earlier in done:
-            rest -= earlier * np.einsum("ij,ij->i", earlier, rest)[:, None]
-        done.append(unit_length(rest))
-    return done

@@ -24,10 +24,20 @@ _TINY = 1e-12
 class Look(NamedTuple):
     """One statistic on one response. Costly ones take only the first few of the shuffles."""
 
+    name: str
     pattern: str
     prior: float
     values: NDArray[np.floating]  # (features, 1 + shuffles)
     applies: NDArray[np.bool_]  # (features,)
+
+
+def strongest_of(first: Look | None, second: Look) -> Look:
+    """Merge one statistic on two columns of y, by its maximum."""
+    if first is None:
+        return second
+    values = np.maximum(first.values, second.values, out=first.values)
+    prior, applies = max(first.prior, second.prior), first.applies | second.applies
+    return first._replace(prior=prior, values=values, applies=applies)
 
 
 class Combination:
@@ -79,7 +89,7 @@ class Combination:
         A feature's own share is left out, or it would choose the look that flatters it. Nothing
         is learnt unless something stands out under the priors, so pure noise is tested by them.
         """
-        priors = np.array([look.prior * look.applies for look in looks])
+        priors = np.array([look.prior * look.applies for look in looks], float)
         priors *= (_LATER_PRIOR if self._sums else 1) / np.maximum(priors.sum(axis=0), _TINY)
         weights = priors
         evidence = np.exp(

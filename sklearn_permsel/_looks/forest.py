@@ -6,14 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._inference.permutation import leave_one_out_scores, standard_scores
+from .._inference.units import Units
 from .._input.target import Target
+from .._models import Model
 from .._models.forest import ForestModel
 from .._models.shuffled import real_first
 from .._parallel import Runner
 from .._parameters import resolve_mtry
 from .combination import Look
-from .responses import indicators_or_values
-from .units import Units
 
 Floats = NDArray[np.float64]
 
@@ -24,24 +24,14 @@ _MAX_MODEL_TREES = 100
 
 
 def forest_look(
-    forest: ForestModel,
-    units: Units,
-    shuffles: NDArray[np.int32],
-    rng: np.random.Generator,
-    runner: Runner,
+    model: Model, shuffles: NDArray[np.int32], rng: np.random.Generator, runner: Runner
 ) -> tuple[Look, Floats]:
     """Return the look, and the importances behind it, (features, 1 + shuffles)."""
-    forests = [forest]
-    if units.blocks.any():  # The blocks' means, which no shuffle moves, would take the splits.
-        columns = units.centred(indicators_or_values(forest.target))
-        forests = [replace(forest, target=Target(line, 0, "regression")) for line in columns]
-    importances = np.sum(
-        [real_first(each, shuffles, rng, runner) for each in runner.each(forests)], axis=0
-    )
+    importances = real_first(model, shuffles, rng, runner)
     real, null = importances[:, 0], importances[:, 1:]
     scores = np.column_stack([standard_scores(real, null), leave_one_out_scores(null)])
     values = (_TAIL_POWER * np.arcsinh(scores)).astype(np.float32)
-    return Look("forest", _PRIOR, values, np.ones(len(values), np.bool_)), importances
+    return Look("forest", "forest", _PRIOR, values, np.ones(len(values), np.bool_)), importances
 
 
 def out_of_bag_errors(
@@ -54,6 +44,8 @@ def out_of_bag_errors(
     model = replace(
         forest,
         target=Target(y, 0, "regression"),
+        weights=units.weights,
+        weights_follow_label=False,
         n_trees=min(forest.n_trees, _MAX_MODEL_TREES),
         mtry=resolve_mtry(1 / 3, n_features),
         min_node_size=max(5, n_rows // 100),

@@ -4,11 +4,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._forest import BinnedFeatures
+from .._inference.linear import unit_length
+from .._inference.units import Units
 from .._parallel import Runner
-from .basis import Basis, unit_length
+from .basis import Basis
 from .combination import Look
 from .responses import ShuffledResponse, fixed_point, fixed_point_scale
-from .units import Units
 
 Floats = NDArray[np.floating]
 
@@ -41,7 +42,7 @@ def product_look(
     size = int(np.clip(_CELLS_PER_TASK // features.bins.shape[1], 1, _FEATURES_PER_TASK))
     chunks = [tested[first : first + size] for first in range(0, len(tested), size)]
     values = np.vstack(list(runner.map(_best_products, shared, chunks, prefer="threads")))
-    return Look("interaction", _PRIOR * response.prior, values, np.any(values, 1))
+    return Look("products", "interaction", _PRIOR * response.prior, values, np.any(values, 1))
 
 
 def _trends(features: BinnedFeatures, chosen: NDArray[np.intp], units: Units) -> Floats:

@@ -8,15 +8,18 @@ from scipy.optimize import nnls
 from scipy.special import expit
 
 from .._forest import BinnedFeatures
-from .basis import Basis, orthonormal, unit_length
-from .responses import Response, normal_scores
-from .units import Units
+from .._inference.linear import fit_logistic, orthonormal, span, unit_length
+from .._inference.survival import Survival
+from .._inference.units import Units
+from .basis import Basis
+from .responses import Kind, Response, normal_scores
 
 Floats = NDArray[np.float64]
 
 _PENALTIES = np.logspace(-3, 2, 11)
 _CURVE_SCALE = 0.6  # Curves are shrunk more than trends.
 _MAX_LEVELS = 512
+_LINK_PENALTY = 0.1
 
 
 class Ridge:
@@ -79,14 +82,14 @@ def residuals_of(
     def errors(y: Floats) -> Floats:
         return _blend([find(y) for find in [*candidates, other_errors] if find is not None])
 
-    if response.are_classes:
-        columns = [*map(_class_residuals, response.columns, map(errors, centred))]
-        return response._replace(columns=np.array(columns))
+    if response.kind is not Kind.NUMBERS:
+        columns = [_through_link(response, *pair) for pair in enumerate(map(errors, centred))]
+        kind = Kind.CLASS_RESIDUALS if response.are_classes else response.kind
+        return response._replace(columns=np.array(columns), kind=kind)
     # Effects add up on y's own scale, or else often on that of its normal scores.
     scales = unit_length(np.vstack([centred, units.centred(normal_scores(centred))]), 1e-12)
     best = min(scales, key=lambda y: min((find(y) ** 2).sum() for find in candidates))
-    # The size of a residual reflects the model's leverage as much as y's spread.
-    return response._replace(columns=errors(best)[None], has_spread=False)
+    return response._replace(columns=errors(best)[None], kind=Kind.RESIDUALS)
 
 
 def _blend(candidates: list[Floats]) -> Floats:
@@ -99,15 +102,17 @@ def _blend(candidates: list[Floats]) -> Floats:
     return np.asarray(errors @ weights / weights.sum())
 
 
-def _class_residuals(indicator: Floats, errors: Floats) -> Floats:
-    """Pass the predictions through a logistic link, so that safe rows leave no residual."""
-    predictions = indicator - errors
-    design = np.array([np.ones(len(errors)), predictions - predictions.mean()])
-    coefficients = np.zeros(2)
-    for _ in range(12):  # Newton's method. The slight penalty keeps separated classes finite.
-        chances = expit(coefficients @ design)
-        curvature = (design * chances * (1 - chances)) @ design.T + 0.02 * np.eye(2)
-        slope = design @ (indicator - chances) - 0.02 * coefficients
-        coefficients += np.linalg.solve(curvature, slope)
-    # Left-out predictions of noise point away from the class; a negative slope would leak it.
-    return indicator - expit(coefficients @ design) if coefficients[1] > 0 else errors
+def _through_link(response: Response, column: int, errors: Floats) -> Floats:
+    """Put the predictions into a logistic or Cox model, so that sure rows leave no residual."""
+    values = response.columns[column]
+    predictions = values - errors
+    # Left-out predictions of noise point away from y; a negative slope would leak it.
+    predictions *= (predictions - predictions.mean()) @ values > 0
+    terms = np.array(
+        [predictions, *([] if response.predictors is None else [response.predictors[column]])]
+    )
+    basis = span(terms - terms.mean(axis=1, keepdims=True))
+    if isinstance(response.observed, Survival):
+        return response.observed.residuals(response.observed.fit_cox(basis))
+    indicator = values if response.observed is None else response.observed[column]
+    return np.asarray(indicator - expit(fit_logistic(basis, indicator, _LINK_PENALTY)))

@@ -1,49 +1,92 @@
 """y or its residuals, shuffled and ready for matrix products."""
 
-from typing import NamedTuple
+from enum import Enum, auto
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
 from scipy.stats import rankdata
 
+from .._inference.linear import span, unit_length
+from .._inference.survival import Survival
+from .._inference.units import Units
+from .._input.outcome import Outcome
 from .._input.target import Target
-from .basis import unit_length
-from .units import Units
 
 Floats = NDArray[np.float64]
 
 _MAX_UNITS_IN_SINGLE_PRECISION = 2**15
+_SCORE_PRIOR = 0.6
+
+
+class Kind(Enum):
+    """What a response holds, which decides the statistics that may look at it."""
+
+    NUMBERS = auto()
+    RESIDUALS = auto()  # Their spread reflects a model's leverage as much as y.
+    SCORES = auto()  # Of survival. Only their mean is free of the censoring.
+    CLASSES = auto()  # Indicators: one for two classes, else one each.
+    CLASS_RESIDUALS = auto()
 
 
 class Response(NamedTuple):
-    """Numbers in one column, or class indicators: one column for two classes, else one each."""
+    """One column of y, or what a model leaves of it."""
 
-    columns: Floats  # (columns, units)
-    are_classes: bool
+    columns: Floats  # (columns, units), of a size near 1.
+    kind: Kind
+    names: list[Any]  # What `effect_on` calls each column.
+    scale: float = 1.0  # Back to y's units.
     prior: float = 1.0
-    has_spread: bool = True  # Whether its spread says something of y, and not of a model.
+    is_primary: bool = True  # False for the reading of a score that `task_` does not name.
+    # For residuals that came through a link: the indicators or the survival behind them, and
+    # each column's log odds or log risks from the covariates.
+    observed: Floats | Survival | None = None
+    predictors: Floats | None = None
+
+    @property
+    def are_classes(self) -> bool:
+        """Whether the columns stand for classes."""
+        return self.kind in (Kind.CLASSES, Kind.CLASS_RESIDUALS)
 
 
-def first_responses(target: Target, units: Units) -> list[Response]:
-    """Read y. Whole numbers that may be a score or class codes are read both ways."""
-    readings = [(target, 1.0)]
-    if target.grades is not None:
-        classes = Target(target.grades, int(target.grades.max()) + 1, "classification")
-        readings = [(Target(target.grades, 0, "regression"), 0.6), (classes, 0.4)]
+def read_responses(outcome: Outcome, units: Units) -> list[Response]:
+    """Read each column of y. A run of whole numbers is read both as a score and as classes."""
     responses = []
-    for reading, prior in readings:
-        columns = indicators_or_values(reading)
-        columns = units.means((columns - columns.min()) / np.ptp(columns))
-        responses.append(Response(columns, reading.n_classes > 0, prior))
-    return responses
+    for name, target in (outcome.columns or {None: outcome.target}).items():
+        own = (
+            _read_classes(target, name) if target.n_classes else _read_numbers(target.values, name)
+        )
+        if target.grades is None:
+            responses.append(own)
+            continue
+        codes = np.arange(int(target.grades.max()) + 1)
+        classes = (
+            own
+            if target.n_classes
+            else _read_classes(Target(target.grades, len(codes), "", None, codes), name)
+        )
+        responses += [
+            _read_numbers(target.grades, name)._replace(
+                prior=_SCORE_PRIOR, is_primary=not target.n_classes
+            ),
+            classes._replace(prior=1 - _SCORE_PRIOR, is_primary=target.n_classes > 0),
+        ]
+    return [response._replace(columns=units.means(response.columns)) for response in responses]
 
 
-def indicators_or_values(target: Target) -> Floats:
-    """Return y as (columns, rows)."""
-    if target.n_classes > 2:
-        return np.asarray(target.values == np.arange(target.n_classes)[:, None], dtype=float)
-    return target.values[None].astype(float)
+def _read_numbers(values: NDArray[Any], name: Any) -> Response:
+    scale = float(np.ptp(values))
+    return Response((values[None] - values.min()) / scale, Kind.NUMBERS, [name], scale)
+
+
+def _read_classes(target: Target, name: Any) -> Response:
+    """Of two classes, the later in sort order stands for both."""
+    classes = np.argsort(target.class_names)[int(target.n_classes == 2) :]
+    names = [
+        each if name is None else f"{name}={each}" for each in target.class_names[classes].tolist()
+    ]
+    return Response((target.values == classes[:, None]).astype(float), Kind.CLASSES, names)
 
 
 def count_columns(responses: list[Response]) -> int:
@@ -51,14 +94,14 @@ def count_columns(responses: list[Response]) -> int:
     return sum(max(1, len(response.columns) - 1) for response in responses)
 
 
-def _ranks(columns: Floats) -> Floats:
-    # Values that differ by rounding error alone must tie.
+def ranks_of(columns: Floats) -> Floats:
+    """Rank each line. Values that differ by rounding error alone tie."""
     return np.asarray(rankdata(np.round(unit_length(columns, 1e-12), 12), axis=1))
 
 
 def normal_scores(columns: Floats) -> Floats:
     """Replace each line's values by the normal quantiles of their ranks."""
-    return np.asarray(ndtri(_ranks(columns) / (columns.shape[1] + 1)))
+    return np.asarray(ndtri(ranks_of(columns) / (columns.shape[1] + 1)))
 
 
 def fixed_point(lines: NDArray[np.floating]) -> NDArray[np.floating]:
@@ -79,7 +122,8 @@ def fixed_point_scale(n_units: int) -> float:
 class ShuffledResponse(NamedTuple):
     """Versions of a response, in fixed point, each of shape (units, columns, 1 + shuffles)."""
 
-    # For classes, these three are the same orthonormal contrasts.
+    # For classes, these three are the same orthonormal contrasts. For survival, they are the
+    # log-rank scores and then twice the Wilcoxon scores.
     values: NDArray[np.floating]
     ranks: NDArray[np.floating]
     scores: NDArray[np.floating]  # Normal scores.
@@ -94,28 +138,28 @@ class ShuffledResponse(NamedTuple):
 
 
 def shuffle_response(
-    response: Response, units: Units, permutations: NDArray[np.integer]
+    response: Response, units: Units, permutations: NDArray[np.int32]
 ) -> ShuffledResponse:
     """Apply (1 + shuffles, units) permutations, the first of which changes nothing."""
 
     def shuffled(columns: Floats) -> NDArray[np.floating]:
-        lines = fixed_point(unit_length(units.centred(columns), 1e-12))
-        return np.stack([line.take(permutations.T) for line in lines], axis=1)
+        lines = unit_length(units.centred(columns), 1e-12)
+        return np.ascontiguousarray(
+            np.stack([fixed_point(units.shuffled(line, permutations)).T for line in lines], axis=1)
+        )
 
     centred = units.centred(response.columns)
-    if response.are_classes:
-        contrasts = shuffled(_span(centred))
-        each_class = shuffled(centred) if len(centred) > 1 else None
-        return ShuffledResponse(contrasts, contrasts, contrasts, None, each_class, response.prior)
-    distances = np.abs(centred - np.median(centred))
-    spread = shuffled(normal_scores(distances)) if response.has_spread else None
-    values, ranks, scores = map(shuffled, (centred, _ranks(centred), normal_scores(centred)))
-    return ShuffledResponse(values, ranks, scores, spread, None, response.prior)
-
-
-def _span(columns: Floats) -> Floats:
-    """Return orthonormal lines that span centred class indicators, which sum to zero."""
-    if len(columns) == 1:
-        return columns
-    _, sizes, directions = np.linalg.svd(columns, full_matrices=False)
-    return np.asarray((directions * (sizes > 1e-9)[:, None])[: len(columns) - 1])
+    if response.kind in (Kind.NUMBERS, Kind.RESIDUALS):
+        distances = np.abs(centred - np.median(centred))
+        spread = shuffled(normal_scores(distances)) if response.kind is Kind.NUMBERS else None
+        values, ranks, scores = map(shuffled, (centred, ranks_of(centred), normal_scores(centred)))
+        return ShuffledResponse(values, ranks, scores, spread, None, response.prior)
+    if isinstance(response.observed, Survival):
+        ranks = shuffled(response.observed.wilcoxon_scores(response.columns[0])[None])
+        return ShuffledResponse(shuffled(centred), ranks, ranks, None, None, response.prior)
+    contrasts, each_class = centred, None
+    if len(centred) > 1:  # Classes add up to 1, so they span one dimension fewer.
+        contrasts = np.vstack([span(centred), np.zeros_like(centred)])[: len(centred) - 1]
+        each_class = shuffled(centred)
+    values = shuffled(contrasts)
+    return ShuffledResponse(values, values, values, None, each_class, response.prior)

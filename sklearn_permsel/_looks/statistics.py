@@ -8,12 +8,13 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from .._forest import BinnedFeatures
+from .._inference.linear import orthonormal, unit_length
+from .._inference.units import Units
 from .._parallel import Runner
-from .basis import Basis, orthonormal, unit_length
+from .basis import Basis
 from .combination import Look
 from .responses import ShuffledResponse, fixed_point, fixed_point_scale
 from .tails import chi_squared_deviance, explained_to_chi_squared
-from .units import Units
 
 Floats = NDArray[np.floating]
 
@@ -69,7 +70,7 @@ def cheap_looks(
                 pattern, prior = _PRIORS[name]
                 blank = np.zeros((n_features, values.shape[1]), np.float32)
                 nowhere = np.zeros(n_features, np.bool_)
-                looks[name] = Look(pattern, prior * response.prior, blank, nowhere)
+                looks[name] = Look(name, pattern, prior * response.prior, blank, nowhere)
             looks[name].values[chunk], looks[name].applies[chunk] = values, applies
     return list(looks.values())
 

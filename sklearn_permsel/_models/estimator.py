@@ -26,12 +26,12 @@ _N_PERMUTATION_FOLDS = 2
 
 def task_of(estimator: Any, task: str) -> str:
     """Return the task that the estimator implies, if `task` agrees with it."""
-    if is_classifier(estimator) and task != "regression":
+    if is_classifier(estimator) and task not in ("regression", "survival"):
         if task == "probability" and not hasattr(estimator, "predict_proba"):
             raise ValueError("task='probability' needs an estimator with predict_proba.")
         return "classification" if task == "auto" else task
-    if is_regressor(estimator) and task in ("auto", "regression"):
-        return "regression"
+    if is_regressor(estimator) and task in ("auto", "regression", "survival"):
+        return "regression" if task == "auto" else task
     if is_classifier(estimator) or is_regressor(estimator):
         raise ValueError(f"task={task!r} does not suit the estimator {estimator!r}.")
     raise ValueError(f"estimator must be a classifier or a regressor, got {estimator!r}.")
@@ -113,9 +113,9 @@ class EstimatorModel:
 
     def with_shuffled_y(self, sources: NDArray[np.int32]) -> Self:
         """Return the same model, for `y[sources]`."""
-        labels, target = self.samples.labels[sources], self.samples.target
+        target = self.samples.target
         target = target._replace(values=target.values[sources])
-        return replace(self, samples=self.samples._replace(labels=labels, target=target))
+        return replace(self, samples=self.samples.with_target(target))
 
     def fit_rows(self, rows: NDArray[np.intp]) -> Any:
         """Fit a clone to a copy of some rows, so that it cannot write to the caller's data."""

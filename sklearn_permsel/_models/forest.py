@@ -30,10 +30,18 @@ class ForestModel:
     importance: str
 
     def importances(
-        self, permutations: NDArray[np.int32], rng: np.random.Generator, runner: Runner
+        self,
+        permutations: NDArray[np.int32],
+        rng: np.random.Generator,
+        runner: Runner,
+        responses: NDArray[np.float64] | None = None,
     ) -> NDArray[np.float64]:
-        """Fit `y[rows]` for each of the `permutations`; return (permutations, features)."""
-        forests, map_tasks = self._forests(permutations, rng), partial(runner.map, prefer="threads")
+        """Fit `y[rows]` for each of the `permutations`; return (permutations, features).
+
+        Any `responses`, one a permutation, are fitted instead.
+        """
+        forests = self._forests(permutations, rng, responses=responses)
+        map_tasks = partial(runner.map, prefer="threads")
         if self.importance == "permutation":
             return forests.permutation_importances(map_tasks, self.target.task == "classification")
         return forests.impurity_importances(map_tasks)
@@ -65,7 +73,11 @@ class ForestModel:
         return np.arange(len(self.target.values), dtype=np.int32)[None]
 
     def _forests(
-        self, permutations: NDArray[np.int32], rng: np.random.Generator, folds: Sequence[Fold] = ()
+        self,
+        permutations: NDArray[np.int32],
+        rng: np.random.Generator,
+        folds: Sequence[Fold] = (),
+        responses: NDArray[np.float64] | None = None,
     ) -> "_forest.Forests":
         require_memory(self.target.values.itemsize * permutations.size, "The responses")
         weights = self.weights
@@ -73,7 +85,7 @@ class ForestModel:
             weights = weights[permutations] if self.weights_follow_label else weights[None]
         return _forest.Forests(
             self.features,
-            self.target.values[permutations],
+            self.target.values[permutations] if responses is None else responses,
             rng,
             n_classes=self.target.n_classes,
             n_trees=self.n_trees,

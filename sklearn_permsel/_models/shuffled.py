@@ -3,21 +3,20 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from .._inference.shuffles import draw_shuffles
+from .._inference.units import Units
 from .._parallel import Runner
 from . import Model
 
 
 def real_and_shuffled(
     model: Model,
-    y: NDArray[np.number],
-    groups: NDArray[np.intp] | None,
+    units: Units,
     n_permutations: int,
     rng: np.random.Generator,
     runner: Runner,
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Return importances of shape (features,) and (features, n_permutations)."""
-    shuffles = draw_shuffles(y, groups, n_permutations + 1, rng)
+    shuffles = units.of_rows(units.draw_permutations(n_permutations + 1, rng))
     importances = real_first(model, shuffles, rng, runner)
     return importances[:, 0].copy(), importances[:, 1:]
 
@@ -25,10 +24,10 @@ def real_and_shuffled(
 def real_first(
     model: Model, shuffles: NDArray[np.int32], rng: np.random.Generator, runner: Runner
 ) -> NDArray[np.float64]:
-    """Return (features, shuffles) importances, with the real y in place of the first shuffle."""
+    """Return (features, shuffles) importances, for shuffles whose first changes nothing."""
     # At a random place, nothing about how the work is laid out can single out the real y.
     place, sources = int(rng.integers(len(shuffles))), shuffles.copy()
-    sources[0], sources[place] = shuffles[place], np.arange(shuffles.shape[1])
+    sources[[0, place]] = shuffles[[place, 0]]
     importances = model.importances(sources, rng, runner)
     importances[[0, place]] = importances[[place, 0]]
     return importances.T

@@ -1,0 +1,74 @@
+"""Linear algebra and penalised regressions, on arrays that hold one variable a line."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import minimize
+from scipy.special import expit
+
+Floats = NDArray[np.float64]
+
+_MIN_SINGULAR_VALUE = 1e-6
+
+
+def unit_length(lines: Floats, floor: float = 1e-7) -> Floats:
+    """Scale each line to length 1, or to 0 if it is no more than rounding error."""
+    lengths = np.sqrt(np.einsum("ij,ij->i", lines, lines))[:, None]
+    return lines * ((lengths > floor) / np.maximum(lengths, floor))
+
+
+def orthonormal(functions: list[Floats]) -> list[Floats]:
+    """Run Gram-Schmidt for each line, down the list. A function that adds nothing becomes 0."""
+    done: list[Floats] = []
+    for function in functions:
+        rest = unit_length(function)
+        for earlier in done:
+            rest -= earlier * np.einsum("ij,ij->i", earlier, rest)[:, None]
+        done.append(unit_length(rest))
+    return done
+
+
+def span(lines: Floats) -> Floats:
+    """Return orthonormal lines that span the given ones, the best represented first."""
+    lines = unit_length(lines)
+    squares, rotation = np.linalg.eigh(lines @ lines.T)
+    return unit_length(rotation[:, squares > _MIN_SINGULAR_VALUE**2][:, ::-1].T @ lines)
+
+
+def project_off(lines: Floats, basis: Floats) -> Floats:
+    """Subtract from each line its least-squares fit on an orthonormal basis."""
+    return lines - (lines @ basis.T) @ basis if len(basis) else lines
+
+
+def fit_predictor(
+    design: Floats, loss: Callable[[Floats], tuple[float, Floats]], penalty: float
+) -> Floats:
+    """Return the linear predictor that minimises a loss, plus a ridge penalty.
+
+    `loss` maps a predictor to its value and to its residuals, which are minus its gradient.
+    """
+
+    def objective(coefficients: Floats) -> tuple[float, Floats]:
+        value, residuals = loss(coefficients @ design)
+        shrinkage = penalty * coefficients
+        return value + float(shrinkage @ coefficients) / 2, shrinkage - design @ residuals
+
+    if not len(design):
+        return np.zeros(design.shape[1])
+    found = minimize(objective, np.zeros(len(design)), jac=True, method="L-BFGS-B", tol=1e-10)
+    return np.asarray(found.x @ design)
+
+
+def fit_logistic(basis: Floats, indicator: Floats, penalty: float) -> Floats:
+    """Regress a class on a centred, orthonormal basis; return the log odds.
+
+    The penalty is on the variance of the log odds, and keeps separated classes finite.
+    """
+
+    def loss(log_odds: Floats) -> tuple[float, Floats]:
+        value = np.logaddexp(0, log_odds).sum() - indicator @ log_odds
+        return float(value), indicator - expit(log_odds)
+
+    design = np.vstack([np.full(len(indicator), 3.0), basis * np.sqrt(len(indicator))])
+    return fit_predictor(design, loss, penalty)
