@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from scipy import sparse, special, stats
+from scipy import signal, sparse, special, stats
 from sklearn.datasets import make_friedman1
 
 from sklearn_permsel.datasets import make_correlated_groups
@@ -125,6 +125,26 @@ def lone_feature(rng):
     """The t-test's best case: nothing to learn from other features, and nothing else to find."""
     X, mean = _linear_predictor(rng, (100, 1000), 0.45, 0.45, 1)
     return leading(X, rng.normal(mean), 1)
+
+
+def bumps(rng, n_rows=500, classes=False):
+    """The design of Melikechi et al. for IPSS. A correlated neighbour counts as false."""
+    innovations = rng.standard_normal((n_rows, 500)) * np.r_[1, np.full(499, 0.75**0.5)]
+    X = signal.lfilter([1], [1, -0.5], innovations)
+    is_true = rng.permutation(500) < rng.integers(5, 16)
+    mean = np.exp(-np.square(X[:, is_true])).sum(axis=1)
+    mean -= mean.mean()
+    if classes:
+        return X, _coin(rng, rng.uniform(1, 3) * mean), is_true
+    return X, rng.normal(mean, mean.std() / rng.uniform(0.5, 2) ** 0.5), is_true
+
+
+def blocks(rng):
+    """The linear design of Chamma et al.: ten blocks of five features, correlated at 0.8."""
+    shared = rng.standard_normal((1000, 10)).repeat(5, axis=1)
+    X, is_true = rng.normal(0.8**0.5 * shared, 0.2**0.5), rng.permutation(50) < 20
+    mean = X[:, is_true] @ rng.choice([-3, -2, -1, -0.5, 0.5, 1, 2, 3], 20)
+    return X, rng.normal(mean, np.mean(mean**2) ** 0.5 / 4), is_true
 
 
 # No setting of the selector was chosen on the designs below.

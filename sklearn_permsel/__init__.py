@@ -2,12 +2,14 @@
 
 from . import datasets
 from ._cross_validated import CVPermutationImportance
+from ._forward import ForwardPermutationSelector
 from ._iterative import IterativePermutationSelector
 from ._permutation import PermutationSelector
 from ._version import __version__
 
 __all__ = [
     "CVPermutationImportance",
+    "ForwardPermutationSelector",
     "IterativePermutationSelector",
     "PermutationSelector",
     "__version__",

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,11 +13,10 @@ from sklearn.utils import Tags, assert_all_finite, get_tags
 from sklearn.utils.validation import check_is_fitted, check_memory
 
 from ._cache import compute_or_recall
-from ._forest import BinnedFeatures
 from ._inference.pvalues import is_at_most
 from ._input.column_names import check_same_columns, remember_columns
 from ._input.covariates import adjusted_for
-from ._input.features import bin_features
+from ._input.feature_groups import read_feature_groups
 from ._input.output import restore_columns, select_columns
 from ._input.resampling import undo_resampling
 from ._input.samples import Samples, read_samples
@@ -34,30 +33,15 @@ from ._parameters import (
     refuse_unknown_arguments,
     resolve_seed,
 )
-from ._plot import Marks, plot_features
+from ._plot import Lines, Marks, plot_features
 from ._report import Evidence, import_extra
-from ._study.adjust_features import FeatureAdjustment
-from ._study.effects import effect_columns
+from ._stored import migrate
+from ._study.data import Data, read_data
 from ._study.study import Study, read_study
 from ._study.time_series import ROW_ORDERS
 from ._warnings import warn
 
 Result = TypeVar("Result")
-
-
-class Data(NamedTuple):
-    """The checked arguments of `fit`."""
-
-    X: Table
-    study: Study
-    features: BinnedFeatures
-    directions: NDArray[np.float64]  # See `bin_features`.
-    is_confounded: NDArray[np.bool_]  # Which features depend on the covariates, or on their past.
-
-    @property
-    def samples(self) -> Samples:
-        """What is known of the rows."""
-        return self.study.samples
 
 
 class BaseSelector(SelectorMixin, BaseEstimator):
@@ -72,13 +56,12 @@ class BaseSelector(SelectorMixin, BaseEstimator):
     # scikit-learn has no public way to read back `set_output`, so it is recorded here too.
     _container: str | None = None
     _rests_on_forest = False  # Whether features are adjusted for a forest alone.
-    # Selectors stored by 0.2.0 and earlier lack these.
-    adjust_for: Any = None
-    row_order: str = "auto"
-    _adjusted_for: NDArray[np.intp] = np.empty(0, np.intp)
 
     alpha: Any
     task: str
+    adjust_for: Any
+    feature_groups: Any
+    row_order: str
     min_features_to_select: int
     max_features_to_select: int | None
     memory: Any
@@ -96,8 +79,8 @@ class BaseSelector(SelectorMixin, BaseEstimator):
         """Run the selector's method, and set the fitted attributes that are its own."""
 
     @abstractmethod
-    def _marks(self, features: NDArray[np.intp]) -> Marks:
-        """Say what the plot shows for these features."""
+    def _marks(self, shown: NDArray[np.intp]) -> Marks:
+        """Say what the plot shows for these hypotheses."""
 
     @abstractmethod
     def _describe_test(self) -> str:
@@ -147,19 +130,22 @@ class BaseSelector(SelectorMixin, BaseEstimator):
         self._check_parameters()
         X = check_table(X, min_rows=2)
         samples = self._read_samples(X, y, self.task, case_weight=case_weight, groups=groups)
-        own_covariates = adjusted_for(X, self.adjust_for)
+        self._adjusted_for = adjusted_for(X, self.adjust_for)
+        self._hypotheses, group_names = read_feature_groups(X, self.feature_groups)
         check_memory_suffices(X, self._count_responses())
-        study = read_study(
-            X, undo_resampling(X, samples), own_covariates, covariates, self.row_order
-        )
+        samples = undo_resampling(X, samples)
+        study = read_study(X, samples, self._adjusted_for, covariates, self.row_order)
         self._check_study(study)
         remember_columns(self, X)
-        self._labels, self._adjusted_for = column_labels(X) if is_frame(X) else None, own_covariates
+        self._labels = group_names or (column_labels(X) if is_frame(X) else None)
         self.task_, self.row_order_ = samples.target.task, "time" if study.series else "none"
-        data = self._read_features(X, study)
+        data = read_data(
+            X, study, self._hypotheses, self._adjusted_for, self._rests_on_forest, self.n_jobs
+        )
         evidence = self._fit(data)
-        details = evidence.details | effect_columns(data.features, data.directions, data.study)
-        self._evidence = evidence._replace(details=details)
+        sizes = {"n_features": self._hypotheses.sizes} if group_names else {}
+        self._evidence = evidence._replace(details=sizes | evidence.details | data.effects())
+        self._spread_arrays_over_columns()
         return self
 
     def transform(self, X: Any) -> Table:
@@ -184,8 +170,7 @@ class BaseSelector(SelectorMixin, BaseEstimator):
             warn(
                 f"No features were selected. None is significant at alpha={self.alpha_:.3g}, "
                 "which can be the right answer. If a later step needs columns, set "
-                "min_features_to_select=1. For more power, raise alpha or n_estimators, or use a "
-                "milder correction."
+                "min_features_to_select=1. For more power, raise alpha."
             )
         return select_columns(X, columns, self._container or get_config()["transform_output"])
 
@@ -232,6 +217,9 @@ class BaseSelector(SelectorMixin, BaseEstimator):
     def __sklearn_clone__(self) -> Self:
         return super().__sklearn_clone__().set_output(transform=self._container)
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(migrate(state))
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_evidence")
 
@@ -263,18 +251,6 @@ class BaseSelector(SelectorMixin, BaseEstimator):
 
     def _check_study(self, study: Study) -> None:
         """Refuse a design that this selector cannot test."""
-
-    def _read_features(self, X: Table, study: Study) -> Data:
-        adjust, is_confounded = None, np.zeros(X.shape[1], np.bool_)
-        if len(study.design.columns):
-            adjust = FeatureAdjustment(
-                study.design.columns, study.series, X.shape[1], self._rests_on_forest
-            )
-            is_confounded = adjust.is_dependent
-        features, directions = bin_features(
-            X, study.samples.kept_rows, self.n_jobs, adjust, self._adjusted_for
-        )
-        return Data(X, study.allowing_for_censoring(features), features, directions, is_confounded)
 
     def _selection_limits(self) -> tuple[int, int | None]:
         fewest, most = check_count(self.min_features_to_select, "min_features_to_select", 0), None
@@ -319,19 +295,19 @@ class BaseSelector(SelectorMixin, BaseEstimator):
     def pvalues_(self) -> NDArray[np.float64]:
         """Each feature's unadjusted p-value."""
         check_is_fitted(self)
-        return self._evidence.pvalues
+        return self._by_column(self._evidence.pvalues)
 
     @property
     def adjusted_pvalues_(self) -> NDArray[np.float64]:
         """Each feature's p-value after the correction for testing many."""
         check_is_fitted(self)
-        return self._evidence.adjusted_pvalues
+        return self._by_column(self._evidence.adjusted_pvalues)
 
     @property
     def scores_(self) -> NDArray[np.float64]:
         """Each feature's score; higher is stronger."""
         check_is_fitted(self)
-        return self._evidence.scores
+        return self._by_column(self._evidence.scores)
 
     @property
     def support_(self) -> NDArray[np.bool_]:
@@ -342,7 +318,7 @@ class BaseSelector(SelectorMixin, BaseEstimator):
     def ranking_(self) -> NDArray[np.intp]:
         """Each feature's place: 1 for the strongest, then 2, 3, ..."""
         check_is_fitted(self)
-        return np.argsort(self._strongest_first()) + 1
+        return self._by_column(np.argsort(self._strongest_first()) + 1)
 
     def _level(self) -> float:
         return check_alpha(self.alpha)
@@ -351,20 +327,45 @@ class BaseSelector(SelectorMixin, BaseEstimator):
         return is_at_most(self._evidence.adjusted_pvalues, self.alpha_)
 
     def _strongest_first(self) -> NDArray[np.intp]:
-        """Order the features: significant ones first, then by p-value, then by score."""
+        """Order the hypotheses: significant ones first, then by p-value, then by score."""
         evidence = self._evidence
         return np.lexsort((-evidence.scores, evidence.pvalues, ~self._is_significant()))
 
-    def _get_support_mask(self) -> NDArray[np.bool_]:
+    def _count_found(self) -> int:
+        return int(self._is_significant().sum())
+
+    def _is_selected(self) -> NDArray[np.bool_]:
+        """Mark the selected hypotheses. Those of covariates alone are kept, outside the limits."""
         check_is_fitted(self)
-        fewest, most = self._selection_limits()
-        support, order = np.zeros(self.n_features_in_, np.bool_), self._strongest_first()
-        order = order[~np.isin(order, self._adjusted_for)]
-        support[order[: max(fewest, int(self._is_significant().sum()))][:most]] = True
-        support[self._adjusted_for] = True
+        (fewest, most), order = self._selection_limits(), self._strongest_first()
+        is_selected = ~self._hypotheses.any(
+            ~np.isin(np.arange(self.n_features_in_), self._adjusted_for)
+        )
+        is_selected[order[~is_selected[order]][: max(fewest, self._count_found())][:most]] = True
+        return is_selected
+
+    def _get_support_mask(self) -> NDArray[np.bool_]:
+        chosen, support = self._is_selected(), np.zeros(self.n_features_in_, np.bool_)
+        support[self._hypotheses.features_of(chosen)] = support[self._adjusted_for] = True
         return support
 
-    def _feature_labels(self) -> list[Any]:
+    def _by_column(self, values: NDArray[Any]) -> NDArray[Any]:
+        """Give each column the value of its strongest hypothesis."""
+        if self._hypotheses.are_singles:
+            return values
+        return values[self._hypotheses.best_owners(np.argsort(self._strongest_first()))]
+
+    def _spread_arrays_over_columns(self) -> None:
+        """`_fit` sets its arrays by hypothesis, but users index them by column."""
+        for name, values in list(vars(self).items()):
+            if (
+                name.endswith("_")
+                and isinstance(values, np.ndarray)
+                and name != "feature_names_in_"
+            ):
+                setattr(self, name, self._by_column(values))
+
+    def _hypothesis_names(self) -> list[Any]:
         return self._labels or [f"x{position}" for position in range(self.n_features_in_)]
 
     def summary(self) -> Any:
@@ -373,13 +374,13 @@ class BaseSelector(SelectorMixin, BaseEstimator):
         Returns
         -------
         summary : pandas.DataFrame
-            One row a feature, indexed by name. The columns are `importance`, what the
+            One row a feature or group, indexed by name. The columns are `importance`, what the
             selector compared it with, `effect`, `score`, `pvalue`, `adjusted_pvalue`,
             `significant` and `selected`. The last two differ only where
             `min_features_to_select` or `max_features_to_select` pad or cut the selection.
             `effect` is the signed rank correlation with y, and empty for a category. With
             classes it refers to the class in `effect_on`, against the rest: the strongest or,
-            of two, the later in sort order.
+            of two, the later in sort order. With several responses, it refers to the strongest.
         """
         check_is_fitted(self)
         pandas, evidence = import_extra("pandas", "summary"), self._evidence
@@ -390,9 +391,9 @@ class BaseSelector(SelectorMixin, BaseEstimator):
             "pvalue": evidence.pvalues,
             "adjusted_pvalue": evidence.adjusted_pvalues,
             "significant": self._is_significant(),
-            "selected": self.get_support(),
+            "selected": self._is_selected(),
         }
-        index = pandas.Index(self._feature_labels(), name="feature", tupleize_cols=False)
+        index = pandas.Index(self._hypothesis_names(), name="feature", tupleize_cols=False)
         return pandas.DataFrame(columns, index=index).iloc[self._strongest_first()]
 
     def plot(self, top: int = 20, ax: Any = None) -> Any:
@@ -411,14 +412,23 @@ class BaseSelector(SelectorMixin, BaseEstimator):
             The plot.
         """
         check_is_fitted(self)
-        shown, support = self._strongest_first()[: check_count(top, "top", 1)], self.get_support()
-        n_significant, labels = self._is_significant().sum(), self._feature_labels()
-        title = f"{support.sum():,} of {len(support):,} features selected"
-        if n_significant != support.sum():
-            title += f" ({n_significant:,} significant)"
+        shown, is_selected = (
+            self._strongest_first()[: check_count(top, "top", 1)],
+            self._is_selected(),
+        )
+        is_significant, names = self._is_significant(), self._hypothesis_names()
+        noun = "features" if self._hypotheses.are_singles else "groups"
+        title = f"{is_selected.sum():,} of {len(is_selected):,} {noun} selected"
+        if is_significant.sum() != is_selected.sum():
+            title += f" ({is_significant.sum():,} significant)"
+        effects = self._evidence.details.get("effect", np.zeros(len(names)))
         return plot_features(
-            [labels[feature] for feature in shown],
-            support[shown],
+            Lines(
+                [names[each] for each in shown],
+                is_selected[shown],
+                is_significant[shown],
+                effects[shown],
+            ),
             self._marks(shown),
             f"{title}\n{self._describe_test()}",
             ax,

@@ -8,17 +8,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._base import Data
 from ._inference.balance import balancing_weights, imbalance
 from ._inference.corrections import CORRECTIONS, adjust
 from ._inference.held_out import (
     Fold,
     HeldOutSummary,
+    Rises,
     RiseTotals,
     janitza_test,
     paired_test,
     t_scores,
 )
+from ._inference.hypotheses import Hypotheses
 from ._inference.pvalues import PValues, spread_out
 from ._input.folds import draw_folds, read_folds
 from ._input.samples import Samples
@@ -28,6 +29,7 @@ from ._parameters import check_alpha, check_count, check_option
 from ._plot import Marks
 from ._report import Evidence
 from ._single_test import SingleTestSelector
+from ._study.data import Data
 from ._study.study import Study
 
 _MIN_NEGATIVES_FOR_JANITZA = 100
@@ -84,6 +86,10 @@ class CVPermutationImportance(SingleTestSelector):
     adjust_for : list of str or int, default=None
         Columns of X, by name or position, to use as `covariates` in `fit`. They are not tested,
         and `transform` keeps them.
+    feature_groups : mapping or array-like of shape (n_features,), default=None
+        Groups of columns to test and keep as wholes: a mapping from a name to columns, which may
+        overlap, or one label for each column. A column in no group is its own. `summary`, `plot`
+        and the two limits then count groups, and a column's attributes are its strongest group's.
     row_order : {"auto", "time", "none"}, default="auto"
         "time" says that rows are consecutive in time, within each of `groups`, and "none" that
         they are exchangeable. "auto" is "time" if y and many features follow the rows before.
@@ -166,6 +172,7 @@ class CVPermutationImportance(SingleTestSelector):
         task: str = "auto",
         n_estimators: int = 500,
         adjust_for: Any = None,
+        feature_groups: Any = None,
         row_order: str = "auto",
         min_features_to_select: int = 0,
         max_features_to_select: int | None = None,
@@ -185,6 +192,7 @@ class CVPermutationImportance(SingleTestSelector):
         self.task = task
         self.n_estimators = n_estimators
         self.adjust_for = adjust_for
+        self.feature_groups = feature_groups
         self.row_order = row_order
         self.min_features_to_select = min_features_to_select
         self.max_features_to_select = max_features_to_select
@@ -201,6 +209,8 @@ class CVPermutationImportance(SingleTestSelector):
         check_option(self.test, "test", ("auto", "janitza", "paired"))
         check_option(self.correction, "correction", (None, *CORRECTIONS))
         check_alpha(self.alpha)
+        if self.test == "janitza" and self.feature_groups is not None:
+            raise ValueError("test='janitza' would favour large feature_groups. Use test='paired'.")
 
     def _count_responses(self) -> int:
         return 1
@@ -225,20 +235,27 @@ class CVPermutationImportance(SingleTestSelector):
         )
         model, n_repeats = self._make_model(data, "permutation"), int(self.n_repeats)
         summary = self._run_or_recall(
-            _cross_validate, model, data.study, cv, n_repeats, self.n_features_in_, loss_weights
+            _cross_validate, model, data.study, cv, n_repeats, data.hypotheses, loss_weights
         )
 
         self.fold_importances_ = summary.fold_importances
         self.feature_importances_ = summary.fold_importances.mean(axis=1)
         scores = t_scores(summary)
         self.test_ = self._choose_test(data)
-        is_tested = ~data.features.is_constant()
+        is_tested = data.is_tested
         pvalues = self._compute_pvalues(scores, summary.n_units, is_tested)
         adjusted = adjust(pvalues.values, is_tested, self.correction)
         self._store_test(is_tested)
         self._warn_if_null_is_too_small(pvalues, adjusted, "Use test='paired'.")
         details = {"standard_error": summary.standard_errors}
-        return Evidence(self.feature_importances_, details, scores, pvalues.values, adjusted)
+        return Evidence(
+            self.feature_importances_,
+            details,
+            scores,
+            pvalues.values,
+            adjusted,
+            self.fold_importances_,
+        )
 
     def _needs_balancing(self, samples: Samples) -> bool:
         if self.task != "auto" or not samples.target.n_classes:
@@ -262,7 +279,8 @@ class CVPermutationImportance(SingleTestSelector):
         n_negative = (self.feature_importances_ < 0).sum()
         if self.correction is not None or n_negative < _MIN_NEGATIVES_FOR_JANITZA:
             return "paired"
-        if not data.study.is_plain:  # A feature that goes with y's spread has a wider null.
+        # Groups have wider nulls than features, and so has a feature that goes with y's spread.
+        if not (data.study.is_plain and data.hypotheses.are_singles):
             return "paired"
         if self.task_ == "classification":
             return "janitza"
@@ -278,9 +296,12 @@ class CVPermutationImportance(SingleTestSelector):
             found = paired_test(scores[is_tested], n_units)
         return spread_out(found, is_tested)
 
-    def _marks(self, features: NDArray[np.intp]) -> Marks:
-        by_fold = self.fold_importances_[features]
-        return Marks(self.feature_importances_[features], by_fold, "each fold")
+    def _marks(self, shown: NDArray[np.intp]) -> Marks:
+        evidence = self._evidence
+        errors = evidence.details["standard_error"][shown]
+        return Marks(
+            evidence.importances[shown], evidence.backdrop[shown], "each fold", errors=errors
+        )
 
 
 def _fits_classes(study: Study) -> bool:
@@ -303,14 +324,18 @@ def _cross_validate(
     study: Study,
     cv: int | list[Fold],
     n_repeats: int,
-    n_features: int,
+    hypotheses: Hypotheses,
     loss_weights: NDArray[np.float64],
     rng: np.random.Generator,
     runner: Runner,
 ) -> HeldOutSummary:
     samples, in_time_order = study.samples, study.series is not None
     folds = draw_folds(cv, samples, rng, in_time_order) if isinstance(cv, int) else cv
-    totals = RiseTotals(n_features, folds, samples.units, loss_weights)
+    totals = RiseTotals(len(hypotheses.sizes), folds, samples.units, loss_weights)
+    owners = None if hypotheses.are_singles else hypotheses.matrix.T.tocsr()
     for rises in model.held_out_rises(folds, n_repeats, rng, runner):
+        if owners is not None:  # A rise counts for each group that holds its feature.
+            entries, groups = owners[rises.features].nonzero()
+            rises = Rises(rises.fold, groups, rises.rows[entries], rises.amounts[entries])
         totals.add(rises)
     return totals.summarise()

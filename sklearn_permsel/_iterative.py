@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._base import BaseSelector, Data
+from ._base import BaseSelector
 from ._inference.permutation import null_deviations
 from ._inference.shuffles import warn_if_rigid
 from ._parameters import check_alpha, check_count, count_or_fraction, resolve_mtry
 from ._plot import Marks
 from ._report import Evidence
 from ._rounds import Plan, run_rounds
+from ._study.data import Data
 
 
 class IterativePermutationSelector(BaseSelector):
@@ -47,6 +48,10 @@ class IterativePermutationSelector(BaseSelector):
     adjust_for : list of str or int, default=None
         Columns of X, by name or position, to use as `covariates` in `fit`. They are not tested,
         and `transform` keeps them.
+    feature_groups : mapping or array-like of shape (n_features,), default=None
+        Groups of columns to test and keep as wholes: a mapping from a name to columns, which may
+        overlap, or one label for each column. A column in no group is its own. `summary`, `plot`
+        and the two limits then count groups, and a column's attributes are its strongest group's.
     row_order : {"auto", "time", "none"}, default="auto"
         "time" says that rows are consecutive in time, within each of `groups`, and "none" that
         they are exchangeable. "auto" is "time" if y and many features follow the rows before.
@@ -102,6 +107,7 @@ class IterativePermutationSelector(BaseSelector):
 
     See Also
     --------
+    ForwardPermutationSelector : Finds the few features that are needed, given each other.
     PermutationSelector : An exact test of the forest's importances alone.
 
     Examples
@@ -124,6 +130,7 @@ class IterativePermutationSelector(BaseSelector):
         task: str = "auto",
         n_estimators: int | str = "auto",
         adjust_for: Any = None,
+        feature_groups: Any = None,
         row_order: str = "auto",
         min_features_to_select: int = 0,
         max_features_to_select: int | None = None,
@@ -139,6 +146,7 @@ class IterativePermutationSelector(BaseSelector):
         self.task = task
         self.n_estimators = n_estimators
         self.adjust_for = adjust_for
+        self.feature_groups = feature_groups
         self.row_order = row_order
         self.min_features_to_select = min_features_to_select
         self.max_features_to_select = max_features_to_select
@@ -176,11 +184,13 @@ class IterativePermutationSelector(BaseSelector):
             n_trees = max(500, math.ceil(60 * math.sqrt(n_tested)))
         # The shuffles already correct for the bias of impurity; shadows would only add noise.
         forest = self._make_forest(data, int(n_trees), self.mtry_, self.min_node_size_, "impurity")
-        found = self._run_or_recall(run_rounds, forest, data.study, data.is_confounded, self._plan)
+        found = self._run_or_recall(
+            run_rounds, forest, data.hypotheses, data.study, data.is_confounded, self._plan
+        )
 
         self.feature_importances_, null = found.importances[:, 0].copy(), found.importances[:, 1:]
         self.selection_round_, self.round_pvalues_ = found.rounds, found.round_pvalues
-        self.n_rounds_, self._null_scores = found.n_rounds, found.null_scores
+        self.n_rounds_ = found.n_rounds
         details = {
             "round": found.rounds,
             "null_mean": null.mean(axis=1),
@@ -188,7 +198,12 @@ class IterativePermutationSelector(BaseSelector):
             "pattern": found.patterns,
         }
         return Evidence(
-            self.feature_importances_, details, found.scores, found.pvalues, found.adjusted_pvalues
+            self.feature_importances_,
+            details,
+            found.scores,
+            found.pvalues,
+            found.adjusted_pvalues,
+            found.null_scores,
         )
 
     def _resolve_node_size(self, n_rows: int) -> int:
@@ -202,25 +217,15 @@ class IterativePermutationSelector(BaseSelector):
         is_count = isinstance(self.mtry, int | np.integer)
         return min(n_tested, resolve_mtry(self.mtry, self.n_features_in_ if is_count else n_tested))
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        # Until 0.2.0, shuffles were stored as importances, and scores were standardised ones.
-        if "_null_sample" in state:
-            details = state["_evidence"].details
-            centred = state.pop("_null_sample") - details["null_mean"][:, None]
-            state["_null_scores"] = centred / np.maximum(details["null_sd"], 1e-300)[:, None]
-        super().__setstate__(state)
-
-    def _marks(self, features: NDArray[np.intp]) -> Marks:
-        patterns = self._evidence.details.get("pattern", np.full(self.n_features_in_, "forest"))
+    def _marks(self, shown: NDArray[np.intp]) -> Marks:
+        evidence, rounds = self._evidence, self._evidence.details["round"]
+        patterns = evidence.details.get("pattern", np.full(len(rounds), "forest"))
         notes = [
             f"{pattern}, round {number}" if number > 1 else pattern * int(number)
-            for pattern, number in zip(
-                patterns[features], self.selection_round_[features], strict=True
-            )
+            for pattern, number in zip(patterns[shown], rounds[shown], strict=True)
         ]
-        return Marks(
-            self.scores_[features], self._null_scores[features], "y shuffled", "Score", notes, 10
-        )
+        scores, null = evidence.scores[shown], evidence.backdrop[shown]
+        return Marks(scores, null, "y shuffled", "Score", notes, linear_up_to=10)
 
     def _describe_test(self) -> str:
         return f"False discovery rate {self.alpha_:.3g}, in {self.n_rounds_} round(s)"

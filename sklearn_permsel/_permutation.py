@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._base import Data
 from ._inference.corrections import CORRECTIONS, adjust
 from ._inference.permutation import (
     empirical_test,
@@ -25,6 +24,7 @@ from ._parameters import check_alpha, check_count, check_option
 from ._plot import Marks
 from ._report import Evidence
 from ._single_test import SingleTestSelector
+from ._study.data import Data
 
 _MIN_PERMUTATIONS = {"empirical": 1, "normal": 2, "pooled": 3}
 
@@ -75,6 +75,10 @@ default="auto"
     adjust_for : list of str or int, default=None
         Columns of X, by name or position, to use as `covariates` in `fit`. They are not tested,
         and `transform` keeps them.
+    feature_groups : mapping or array-like of shape (n_features,), default=None
+        Groups of columns to test and keep as wholes: a mapping from a name to columns, which may
+        overlap, or one label for each column. A column in no group is its own. `summary`, `plot`
+        and the two limits then count groups, and a column's attributes are its strongest group's.
     row_order : {"auto", "time", "none"}, default="auto"
         "time" says that rows are consecutive in time, within each of `groups`, and "none" that
         they are exchangeable. "auto" is "time" if y and many features follow the rows before.
@@ -158,6 +162,7 @@ default="auto"
         task: str = "auto",
         n_estimators: int = 500,
         adjust_for: Any = None,
+        feature_groups: Any = None,
         row_order: str = "auto",
         min_features_to_select: int = 0,
         max_features_to_select: int | None = None,
@@ -177,6 +182,7 @@ default="auto"
         self.task = task
         self.n_estimators = n_estimators
         self.adjust_for = adjust_for
+        self.feature_groups = feature_groups
         self.row_order = row_order
         self.min_features_to_select = min_features_to_select
         self.max_features_to_select = max_features_to_select
@@ -257,27 +263,31 @@ default="auto"
             real_and_shuffled, model, data.study.units, int(self.n_permutations)
         )
 
-        is_tested = ~data.features.is_constant()
-        real[~is_tested], null[~is_tested] = 0, 0
+        is_constant = data.features.is_constant()
+        real[is_constant], null[is_constant] = 0, 0
+        real, null = data.hypotheses.sums(real), data.hypotheses.sums(null)
         self.feature_importances_, self.null_importances_ = real, null
-        pvalues, adjusted = self._compute_pvalues(data, is_tested)
-        self._store_test(is_tested)
+        comparable = _per_root_of_size(real, null, data.hypotheses.sizes)
+        pvalues, adjusted = self._compute_pvalues(*comparable, data)
+        self._store_test(data.is_tested)
         self._warn_if_null_is_too_small(pvalues, adjusted, "Raise n_permutations.")
         details = {"null_mean": null.mean(axis=1), "null_sd": null_deviations(null)}
-        return Evidence(real, details, standard_scores(real, null), pvalues.values, adjusted)
+        return Evidence(real, details, standard_scores(*comparable), pvalues.values, adjusted, null)
 
     def _compute_pvalues(
-        self, data: Data, is_tested: NDArray[np.bool_]
+        self, real: NDArray[np.float64], null: NDArray[np.float64], data: Data
     ) -> tuple[PValues, NDArray[np.float64]]:
         """Return the p-values before and after the correction."""
+        is_tested = data.is_tested
         tested = slice(None) if is_tested.all() else is_tested  # A slice makes no copy.
-        real, null = self.feature_importances_[tested], self.null_importances_[tested]
+        real, null = real[tested], null[tested]
         if self.null_distribution_ == "pooled":
-            found = pooled_test(real, null, data.features.commonest_share()[tested])
+            strata = data.hypotheses.strata(data.features.commonest_share())
+            found = pooled_test(real, null, strata[tested])
+        elif self.null_distribution_ == "normal":
+            found = normal_test(real, null)
         else:
-            found = (normal_test if self.null_distribution_ == "normal" else empirical_test)(
-                real, null
-            )
+            found = empirical_test(real, null)
         pvalues = spread_out(found, is_tested)
         if self.correction == "max_t":
             adjusted = np.ones(len(is_tested))
@@ -286,6 +296,16 @@ default="auto"
             adjusted = adjust(pvalues.values, is_tested, self.correction)
         return pvalues, adjusted
 
-    def _marks(self, features: NDArray[np.intp]) -> Marks:
-        null = self.null_importances_[features]
-        return Marks(self.feature_importances_[features], null, "y shuffled")
+    def _marks(self, shown: NDArray[np.intp]) -> Marks:
+        return Marks(
+            self._evidence.importances[shown], self._evidence.backdrop[shown], "y shuffled"
+        )
+
+
+def _per_root_of_size(
+    real: NDArray[np.float64], null: NDArray[np.float64], sizes: NDArray[np.intp]
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Put groups on one scale, since all deviations share a floor that would favour large ones."""
+    if sizes.max() == 1:
+        return real, null
+    return real / np.sqrt(sizes), null / np.sqrt(sizes)[:, None]

@@ -19,31 +19,38 @@ class Marks(NamedTuple):
     backdrop_label: str
     axis_label: str = "Importance"
     notes: list[str] | None = None  # Written beside the features.
+    errors: NDArray[np.float64] | None = None
     linear_up_to: float | None = None  # Beyond this, the axis is logarithmic.
 
 
-def plot_features(
-    names: list[Any],
-    is_selected: NDArray[np.bool_],
-    marks: Marks,
-    title: str,
-    ax: Any,
-) -> Any:
-    """Draw the features from the top down; return the Axes."""
+class Lines(NamedTuple):
+    """The features to show, from the top down."""
+
+    names: list[Any]
+    is_selected: NDArray[np.bool_]
+    is_significant: NDArray[np.bool_]
+    effects: NDArray[np.float64]
+
+
+def plot_features(lines: Lines, marks: Marks, title: str, ax: Any) -> Any:
+    """Draw one line a feature; return the Axes."""
+    names, is_selected, is_significant, effects = lines
     if ax is None:
         pyplot = import_extra("matplotlib.pyplot", "plot")
-        _, ax = pyplot.subplots(
-            figsize=(8.5 if marks.notes else 7.5, 1.9 + 0.26 * len(names)), layout="constrained"
-        )
+        size = 9 if marks.notes else 7.5, 1.9 + 0.26 * len(names)
+        _, ax = pyplot.subplots(figsize=size, layout="constrained")
     places = np.arange(len(names))
     ax.axvline(0, color="0.85", linewidth=0.8, zorder=0)
     heights = np.repeat(places, marks.backdrop.shape[1])
     ax.scatter(
         marks.backdrop.ravel(), heights, marker="|", color=_BACKDROP, label=marks.backdrop_label
     )
+    if marks.errors is not None:
+        ax.errorbar(marks.values, places, xerr=marks.errors, fmt="none", color="0.6", zorder=0)
     for shown, label, edge, face in (
         (is_selected, "selected", _SELECTED, _SELECTED),
-        (~is_selected, "not selected", _OTHER, "white"),
+        (~is_selected & is_significant, "significant, but cut", _SELECTED, "white"),
+        (~is_selected & ~is_significant, "not significant", _OTHER, "white"),
     ):
         if shown.any():
             ax.scatter(
@@ -53,10 +60,13 @@ def plot_features(
     # Without parse_math=False, a name with two dollar signs would be typeset as a formula.
     ax.set_yticks(places, [_shorten(name) for name in names], parse_math=False, usetex=False)
     ax.set_ylim(len(names) - 0.4, -0.6)
-    if marks.notes:
-        beside = ax.secondary_yaxis("right")
-        beside.set_yticks(places, marks.notes, fontsize="small")
-        beside.tick_params(length=0)
+    signs = np.select([effects > 0, effects < 0], ["↑", "↓"], " ")
+    notes = [
+        f"{sign} {note}" for sign, note in zip(signs, marks.notes or [""] * len(names), strict=True)
+    ]
+    beside = ax.secondary_yaxis("right")
+    beside.set_yticks(places, notes, fontsize="small")
+    beside.tick_params(length=0)
     if marks.linear_up_to and marks.values.max() > 2 * marks.linear_up_to:
         ax.set_xscale("symlog", linthresh=marks.linear_up_to, subs=range(2, 10))
         ax.xaxis.set_major_formatter("{x:g}")
@@ -65,7 +75,7 @@ def plot_features(
     ax.legend(
         loc="lower left",
         bbox_to_anchor=(0, 1),
-        ncols=3,
+        ncols=4,
         frameon=False,
         fontsize="small",
         borderaxespad=0.1,

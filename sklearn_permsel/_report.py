@@ -8,13 +8,14 @@ from numpy.typing import NDArray
 
 
 class Evidence(NamedTuple):
-    """The result of a fit, one element a feature."""
+    """The result of a fit, one element a hypothesis: a feature, or a group of them."""
 
     importances: NDArray[np.float64]
     details: dict[str, NDArray[Any]]  # The summary's columns between importance and score.
     scores: NDArray[np.float64]
     pvalues: NDArray[np.float64]
     adjusted_pvalues: NDArray[np.float64]
+    backdrop: NDArray[np.float64] = np.empty((0, 0))  # What the plot shows behind each.
 
 
 def import_extra(module: str, extra: str) -> Any:

@@ -8,22 +8,37 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import false_discovery_control
 
-from ._inference.permutation import strata_of
+from ._inference.hypotheses import Hypotheses
 from ._inference.pvalues import is_at_most
-from ._looks.combination import Combination, Look, strongest_of
+from ._looks.combination import Combination, Look
+from ._looks.examination import Examiner, Shuffled
 from ._looks.forest import forest_look, out_of_bag_errors
-from ._looks.products import choose_partners, product_look
+from ._looks.products import choose_partners
 from ._looks.residuals import additive_models, residuals_of
-from ._looks.responses import Response, count_columns, shuffle_response
-from ._looks.statistics import cheap_looks
-from ._models import Model
+from ._looks.responses import Response, count_columns
 from ._models.forest import ForestModel
+from ._models.shuffled import real_first
 from ._parallel import Runner
 from ._study.forests import ResidualForests
 from ._study.study import Study
 
 Floats = NDArray[np.float64]
 
+# Each look's weight before anything is found. Trends have most of it, so that a lone one costs
+# little more than in a t-test.
+_PRIORS = {
+    "line": 0.55,
+    "ranks": 0.25,
+    "trend of a class": 0.3,
+    "curve": 0.06,
+    "spread": 0.02,
+    "missing": 0.06,
+    "ranges": 0.02,
+    "window": 0.04,
+    "levels": 0.8,
+    "one level": 0.15,
+}
+_FOREST_PRIOR, _PRODUCT_PRIOR = 0.04, 0.02
 _MAX_ROUNDS = 8
 # Finds that add less than this share are about what chance gives, and earn no further round.
 _PROGRESS = 0.05
@@ -66,7 +81,7 @@ class Plan(NamedTuple):
 
 
 class Findings(NamedTuple):
-    """What the search has to say, one element a feature. A constant one keeps its blank."""
+    """What the search has to say, one element a hypothesis. A constant one keeps its blank."""
 
     pvalues: Floats
     adjusted_pvalues: Floats
@@ -81,76 +96,77 @@ class Findings(NamedTuple):
 
 @dataclass
 class _Search:
-    """The state of the rounds. No feature of `forest` is constant."""
+    """The state of the rounds. `forest` has the examiner's features."""
 
+    examiner: Examiner
     forest: ForestModel
     study: Study
     is_confounded: NDArray[np.bool_]
     plan: Plan
     rng: np.random.Generator
-    runner: Runner
 
     def __post_init__(self) -> None:
-        self.features, self.units = self.forest.features, self.study.units
-        self.responses, n_features = self.study.responses, len(self.features.bins)
-        self.widths = self.plan.widths(n_features, self.units.count, count_columns(self.responses))
+        self.hypotheses, self.runner = self.examiner.hypotheses, self.examiner.runner
+        self.units, self.n_columns = self.study.units, count_columns(self.study.responses)
+        n_features, count = self.hypotheses.n_features, len(self.hypotheses.sizes)
+        self.widths = self.plan.widths(n_features, self.units.count, self.n_columns)
         self.permutations = self.units.draw_permutations(self.widths.first_trends, self.rng)
-        self.combination = Combination(strata_of(self.features.commonest_share()), self.plan.alpha)
+        self.combination = Combination(self.examiner.strata, self.plan.alpha)
         self.history: list[Floats] = []  # The p-values after each round.
-        # The features set aside, and the log evidence that each had then.
-        self.is_found, self.strengths = np.zeros(n_features, np.bool_), np.zeros(n_features)
-        self.is_in_model = np.zeros(n_features, np.bool_)
+        self.is_found, self.is_in_model = np.zeros((2, count), np.bool_)
+        # The log evidence that each find had when it was set aside, and the same for features.
+        self.strengths, self.feature_strengths = np.zeros(count), np.full(n_features, -np.inf)
 
     def run(self) -> Findings:
+        responses = self.study.responses
         with self.runner.portion(0.5):
             with self.runner.portion(0.6):
-                shuffles = self.units.of_rows(self.permutations[: self.widths.costly])
-                look, importances = forest_look(self._model(), shuffles, self.rng, self.runner)
+                importances = self._grow_forests()
             # The forest would read the covariates back from these, and use them as go-betweens.
-            look.applies[self.is_confounded] = False
-            looks = self._cheap_looks(self.responses, self.responses, self.widths.first_trends)
-            has_paid = self._test([look, *looks])
+            look = forest_look(importances, _FOREST_PRIOR, ~self.is_confounded)
+            has_paid = self._test(
+                [look, *self._cheap_looks(responses, responses, self.widths.first_trends)]
+            )
         first_log_evidence = self.combination.log_evidence()
         while len(self.history) < _MAX_ROUNDS and self._extend_model(has_paid):
             with self.runner.portion(0.4):
-                looks = self._cheap_looks(*self._residuals(), self.widths.later_trends)
-                has_paid = self._test(looks)
-        return self._findings(importances, first_log_evidence)
+                has_paid = self._test(
+                    self._cheap_looks(*self._residuals(), self.widths.later_trends)
+                )
+        return self._findings(self.hypotheses.sums(importances), first_log_evidence)
 
-    def _model(self) -> Model:
-        # The means of blocks, which no shuffle moves, would take the splits.
-        if self.study.is_plain and not self.units.blocks.any():
-            return self.forest
-        return ResidualForests(self.forest, self.study)
+    def _grow_forests(self) -> Floats:
+        # Fitting y itself, the means of blocks, which no shuffle moves, would take the splits.
+        fits_y = self.study.is_plain and not self.units.blocks.any()
+        model = self.forest if fits_y else ResidualForests(self.forest, self.study)
+        shuffles = self.units.of_rows(self.permutations[: self.widths.costly])
+        return real_first(model, shuffles, self.rng, self.runner)
 
     def _cheap_looks(
         self, responses: list[Response], for_products: list[Response], width: int
     ) -> list[Look]:
-        tested, units, runner = np.flatnonzero(~self.is_found), self.units, self.runner
-        features, merged = self.features.take(tested), dict[tuple[str, bool], Look]()
+        tested, examiner = np.flatnonzero(~self.is_found), self.examiner
+        with self.runner.portion(0.7):
+            shuffled = Shuffled(responses, self.units, self.permutations[:width])
+            looks = examiner.statistics(tested, shuffled, self.widths.other_cheap, _PRIORS)
+        shuffled = Shuffled(for_products, self.units, self.permutations[: self.widths.costly])
         partners = choose_partners(
-            self.features, count_columns(responses), self._strongest_first(self.is_found)
+            examiner.features, self.n_columns, self._features_of(self.is_found)
         )
-        for response, other in runner.each(list(zip(responses, for_products, strict=True))):
-            with runner.portion(0.7):
-                shuffled = shuffle_response(response, units, self.permutations[:width])
-                looks = cheap_looks(features, shuffled, self.widths.other_cheap, units, runner)
-            if len(partners):
-                shuffled = shuffle_response(other, units, self.permutations[: self.widths.costly])
-                looks.append(product_look(self.features, tested, partners, shuffled, units, runner))
-            for look in looks:
-                key = look.name, response.are_classes
-                merged[key] = strongest_of(merged.get(key), look)
-        return list(merged.values())
+        return looks + examiner.products(tested, shuffled, partners, _PRODUCT_PRIOR)
 
     def _test(self, looks: list[Look]) -> bool:
         """Add a round's looks, and set aside what is safely found; tell whether that was much."""
-        self.combination.add(looks, np.flatnonzero(~self.is_found))
+        tested = np.flatnonzero(~self.is_found)
+        strengths = self.examiner.feature_strengths(looks, tested)
+        self.combination.add(self.examiner.by_hypothesis(looks, tested), tested)
         self.history.append(self.combination.pvalues())
         adjusted = false_discovery_control(self.history[-1])
         is_new = is_at_most(adjusted, self.plan.alpha / 2) & ~self.is_found
         has_paid = is_new.sum() > _PROGRESS * self.is_found.sum()
         self.strengths[is_new] = self.combination.log_evidence()[is_new]
+        new_features = self.hypotheses.features_of(is_new)
+        self.feature_strengths[new_features] = strengths[new_features]
         self.is_found |= is_new
         return bool(has_paid)
 
@@ -170,7 +186,9 @@ class _Search:
 
         Products look at the second: a forest would take up the very interactions they seek.
         """
-        kept = self.features.take(self._strongest_first(self.is_in_model)[:_MAX_MODEL_FEATURES])
+        kept = self.examiner.features.take(
+            self._features_of(self.is_in_model)[:_MAX_MODEL_FEATURES]
+        )
         models, forest = additive_models(kept, self.units), replace(self.forest, features=kept)
 
         def forest_errors(y: Floats) -> Floats:
@@ -178,13 +196,14 @@ class _Search:
                 return out_of_bag_errors(forest, y, self.units, self.rng, self.runner)
 
         return (
-            [residuals_of(y, models, self.units, forest_errors) for y in self.responses],
-            [residuals_of(y, models, self.units) for y in self.responses],
+            [residuals_of(y, models, self.units, forest_errors) for y in self.study.responses],
+            [residuals_of(y, models, self.units) for y in self.study.responses],
         )
 
-    def _strongest_first(self, is_chosen: NDArray[np.bool_]) -> NDArray[np.intp]:
-        chosen = np.flatnonzero(is_chosen)
-        return chosen[np.argsort(-self.strengths[chosen], kind="stable")]
+    def _features_of(self, is_chosen: NDArray[np.bool_]) -> NDArray[np.intp]:
+        """List the features of some finds, strongest first."""
+        chosen = self.hypotheses.features_of(is_chosen)
+        return chosen[np.argsort(-self.feature_strengths[chosen], kind="stable")]
 
     def _findings(self, importances: Floats, first_log_evidence: Floats) -> Findings:
         history = np.array(self.history)
@@ -219,6 +238,7 @@ def _scores(log_evidence: Floats, first_log_evidence: Floats, resolution: float)
 
 def run_rounds(
     forest: ForestModel,
+    hypotheses: Hypotheses,
     study: Study,
     is_confounded: NDArray[np.bool_],
     plan: Plan,
@@ -226,15 +246,15 @@ def run_rounds(
     runner: Runner,
 ) -> Findings:
     """Search until the residuals of all that was found lead to nothing more."""
-    is_tested = ~forest.features.is_constant()
-    if not is_tested.any():
-        return _blank_findings(len(is_tested), 1, 2, 0)
-    forest = replace(forest, features=forest.features.take(np.flatnonzero(is_tested)))
-    found = _Search(forest, study, is_confounded[is_tested], plan, rng, runner).run()
+    examiner, kept, columns = Examiner.of_varying(forest.features, hypotheses, runner)
+    if not len(kept):
+        return _blank_findings(len(hypotheses.sizes), 1, 2, 0)
+    forest = replace(forest, features=examiner.features)
+    found = _Search(examiner, forest, study, is_confounded[columns], plan, rng).run()
     widths = found.null_scores.shape[1], found.importances.shape[1]
-    findings = _blank_findings(len(is_tested), *widths, found.n_rounds)
+    findings = _blank_findings(len(hypotheses.sizes), *widths, found.n_rounds)
     for column, values in zip(findings[:-1], found[:-1], strict=True):
-        column[is_tested] = values
+        column[kept] = values
     return findings
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import Tags, get_tags
 
-from ._base import BaseSelector, Data
+from ._base import BaseSelector
 from ._inference.pvalues import PValues, is_at_most
 from ._input.samples import Samples
 from ._input.tables import Table
@@ -15,6 +15,7 @@ from ._input.target import Target
 from ._models import Model
 from ._models.estimator import EstimatorModel, allows_nan, requested_groups, task_of
 from ._parameters import check_count, count_or_fraction, resolve_mtry
+from ._study.data import Data
 from ._study.forests import ResidualForests
 from ._study.study import Study
 from ._warnings import warn

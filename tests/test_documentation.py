@@ -8,6 +8,7 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import pytest
 from numpydoc.docscrape import ClassDoc
+from selectors_under_test import quick
 
 import sklearn_permsel
 from sklearn_permsel.datasets import make_correlated_groups
@@ -51,6 +52,6 @@ def test_docstrings_list_the_parameters_and_attributes(name):
     kind = getattr(sklearn_permsel, name)
     doc = ClassDoc(kind)
     assert [entry.name for entry in doc["Parameters"]] == list(inspect.signature(kind).parameters)
-    fitted = kind(n_estimators=2).fit(*make_correlated_groups(30, 6, 1, random_state=0)[:2])
+    fitted = quick(kind).fit(*make_correlated_groups(30, 6, 1, random_state=0)[:2])
     attributes = {name for name in dir(fitted) if name.endswith("_") and not name.startswith("_")}
     assert {entry.name for entry in doc["Attributes"]} == attributes | {"feature_names_in_"}

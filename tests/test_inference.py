@@ -45,13 +45,15 @@ def test_pooled_pvalues_match_their_definition(rng):
             [score(null[j, b], np.delete(null[j], b)) for j in members for b in range(8)]
         )
         expected += [(1 + (pool >= score(real[j], null[j])).sum()) / 33 for j in members]
-    assert_allclose(permutation.pooled_test(real, null, shares).values, expected)
+    assert_allclose(
+        permutation.pooled_test(real, null, permutation.strata_of(shares)).values, expected
+    )
 
 
 def test_a_lone_feature_that_beats_every_stratum_is_resolved_by_them_all(rng):
     null, shares = rng.normal(size=(50, 20)), np.append(0.5, np.full(49, 0.01))
     real = np.append(100.0, np.zeros(49))
-    assert permutation.pooled_test(real, null, shares).values[0] == 1 / 1001
+    assert permutation.pooled_test(real, null, permutation.strata_of(shares)).values[0] == 1 / 1001
 
 
 def test_max_t_matches_a_plain_step_down(rng):

@@ -39,7 +39,9 @@ def prepare(X, y, rng, n_classes=0, groups=None, weights=None, width=6):
 
 def compute(features, shuffled, units):
     chunk = np.arange(len(features.bins))
-    found = statistics._statistics((features, shuffled, shuffled, units), chunk)
+    found = statistics._statistics(
+        (features, shuffled, shuffled, units, statistics.PATTERNS), chunk
+    )
     return {statistic.name: statistic.values for statistic in found}
 
 
@@ -65,6 +67,11 @@ def plain_curve(x, y):
     return deviance(1.5 * (square - linear) + 0.75 * (full - square), 3, most=1.5)
 
 
+def plain_bend(x, y):
+    ranks = stats.rankdata(x)
+    return deviance(explained([ranks, ranks**2], y) - explained([ranks], y), 1)
+
+
 def plain_spread(x, y):
     sizes = normal(np.round(abs(y - np.median(y)), 9))
     return deviance(explained([normal(x), normal(x) ** 2], sizes), 2, most=1)
@@ -73,6 +80,7 @@ def plain_spread(x, y):
 TWINS = {
     "line": lambda x, y: deviance(stats.pearsonr(x, y).statistic ** 2, 1),
     "ranks": lambda x, y: deviance(stats.spearmanr(x, y).statistic ** 2, 1),
+    "bend": plain_bend,
     "curve": plain_curve,
     "spread": plain_spread,
 }
@@ -149,8 +157,10 @@ def test_products_match_a_loop_over_pairs(rng):
         for j in range(4)
     ]
     every = np.arange(4)
-    look = products.product_look(features, every, every, shuffled, units, Runner(1, False, ""))
-    assert_allclose(look.values, expected, rtol=0.01, atol=0.01)
+    found = products.best_products(
+        features, every, every, shuffled.scores, units, Runner(1, False, "")
+    )
+    assert_allclose(found, expected, rtol=0.01, atol=0.01)
 
 
 def test_whole_groups_count_once_whatever_their_size(rng):
@@ -221,25 +231,16 @@ def test_pvalues_stay_uniform_when_correlated_looks_differ_in_their_shuffles(rng
         assert stats.binomtest(n_below, 4000, level).pvalue > 1e-3
 
 
-def test_a_look_gains_weight_from_other_features_only(rng):
-    def evidence(n_strong):
-        values = np.random.default_rng(0).exponential(size=(2, 200, 200)).astype(np.float32)
-        values[1, :n_strong, 0] = 20
-        combination, everywhere = Combination(np.zeros(200, int), 0.05), np.ones(200, bool)
-        looks = [
-            Look("a", "a", 0.9, values[0], everywhere),
-            Look("b", "b", 0.1, values[1], everywhere),
-        ]
-        combination.add(looks, np.arange(200))
-        assert_array_equal(combination.patterns()[:n_strong], "b")
-        return np.exp(combination.log_evidence()[0] - tails.calibrate(evidence_values())[0, 0])
-
-    def evidence_values():
-        values = np.random.default_rng(0).exponential(size=(2, 200, 200)).astype(np.float32)[1]
-        values[0, 0] = 20
-        return values
-
-    assert_allclose([evidence(1), evidence(4)], [0.1, 3.1 / 4], rtol=0.02)
+@pytest.mark.parametrize(("n_strong", "weight"), [(1, 0.1), (4, 3.1 / 4)])
+def test_a_look_gains_weight_from_other_features_only(rng, n_strong, weight):
+    values = rng.exponential(size=(2, 200, 200)).astype(np.float32)
+    values[1, :n_strong, 0] = 20
+    alone = tails.calibrate(values[1])[0, 0]
+    combination, everywhere = Combination(np.zeros(200, int), 0.05), np.ones(200, bool)
+    looks = [Look("a", "a", 0.9, values[0], everywhere), Look("b", "b", 0.1, values[1], everywhere)]
+    combination.add(looks, np.arange(200))
+    assert_array_equal(combination.patterns()[:n_strong], "b")
+    assert_allclose(np.exp(combination.log_evidence()[0] - alone), weight, rtol=0.02)
 
 
 @pytest.mark.parametrize("n_columns", [5, 40])

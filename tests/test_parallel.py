@@ -16,6 +16,7 @@ from sklearn.base import clone
 
 from sklearn_permsel import (
     CVPermutationImportance,
+    ForwardPermutationSelector,
     IterativePermutationSelector,
     PermutationSelector,
     _parallel,
@@ -29,6 +30,7 @@ SELECTORS = [
     PermutationSelector(n_estimators=10, importance="permutation", min_node_size=1, random_state=0),
     CVPermutationImportance(random_state=0),
     IterativePermutationSelector(n_estimators=40, random_state=0),
+    ForwardPermutationSelector(random_state=0),
 ]
 
 
@@ -54,7 +56,7 @@ def test_any_n_jobs_and_backend_give_the_same_bits(selector):
 
 def test_concurrent_fits_do_not_disturb_each_other():
     with ThreadPoolExecutor(4) as pool:
-        together = list(pool.map(results, SELECTORS, [2] * 4))
+        together = list(pool.map(results, SELECTORS, [2] * len(SELECTORS)))
     for selector, found in zip(SELECTORS, together, strict=True):
         assert_array_equal(found, results(selector, 1))
 

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 import sklearn
 from numpy.testing import assert_array_equal
+from selectors_under_test import quick
 from sklearn.base import clone
 from sklearn.compose import ColumnTransformer, make_column_selector
 from sklearn.exceptions import NotFittedError
@@ -20,6 +21,7 @@ from sklearn.utils import estimator_checks
 
 from sklearn_permsel import (
     CVPermutationImportance,
+    ForwardPermutationSelector,
     IterativePermutationSelector,
     PermutationSelector,
     _cache,
@@ -28,6 +30,7 @@ from sklearn_permsel._parallel import Runner
 from sklearn_permsel.datasets import make_correlated_groups
 
 DEFAULTS = [PermutationSelector(), CVPermutationImportance(), IterativePermutationSelector()]
+FORWARD = ForwardPermutationSelector()
 WITH_OPTIONS = [
     PermutationSelector(n_estimators=20, importance="permutation", correction="max_t"),
     PermutationSelector(DecisionTreeRegressor(max_depth=2), n_permutations=9),
@@ -49,7 +52,7 @@ OMITTED_CHECKS = [
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("selector", DEFAULTS + WITH_OPTIONS, ids=repr)
+@pytest.mark.parametrize("selector", [*DEFAULTS, FORWARD, *WITH_OPTIONS], ids=repr)
 def test_check_estimator(selector):
     results = estimator_checks.check_estimator(selector)
     skipped = {result["check_name"] for result in results if result["status"] != "passed"}
@@ -58,10 +61,10 @@ def test_check_estimator(selector):
 
 @pytest.mark.filterwarnings("ignore:X (has|does not have valid) feature names")
 @pytest.mark.parametrize("check", OMITTED_CHECKS)
-@pytest.mark.parametrize("selector", DEFAULTS, ids=repr)
+@pytest.mark.parametrize("selector", [*DEFAULTS, FORWARD], ids=repr)
 @pytest.mark.parametrize("n_kept", [0, 2])
 def test_checks_that_check_estimator_omits(selector, check, n_kept):
-    selector = clone(selector).set_params(n_estimators=10, min_features_to_select=n_kept)
+    selector = quick(type(selector), min_features_to_select=n_kept)
     getattr(estimator_checks, check)(type(selector).__name__, selector)
 
 

@@ -36,6 +36,11 @@ def span(lines: Floats) -> Floats:
     return unit_length(rotation[:, squares > _MIN_SINGULAR_VALUE**2][:, ::-1].T @ lines)
 
 
+def centred_span(lines: Floats) -> Floats:
+    """Return the same for the lines minus their means."""
+    return span(lines - lines.mean(axis=1, keepdims=True))
+
+
 def project_off(lines: Floats, basis: Floats) -> Floats:
     """Subtract from each line its least-squares fit on an orthonormal basis."""
     return lines - (lines @ basis.T) @ basis if len(basis) else lines

@@ -28,7 +28,7 @@ def normal_test(real: Floats, null: Floats) -> PValues:
     return pvalues
 
 
-def pooled_test(real: Floats, null: Floats, commonest_share: Floats) -> PValues:
+def pooled_test(real: Floats, null: Floats, strata: NDArray[np.intp]) -> PValues:
     """Count each standardised importance against the shuffles of all similar features.
 
     A feature that beats the shuffles of every stratum counts against them all. Otherwise a
@@ -36,7 +36,6 @@ def pooled_test(real: Floats, null: Floats, commonest_share: Floats) -> PValues:
     """
     pvalues = PValues(np.empty(len(real)), np.empty(len(real), np.bool_))
     scores, highest_null = np.empty(len(real)), -np.inf
-    strata = strata_of(commonest_share)
     for stratum in np.unique(strata):
         members = strata == stratum
         scores[members] = standard_scores(real[members], null[members])

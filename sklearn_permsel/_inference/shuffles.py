@@ -18,8 +18,8 @@ def permute_within(
     if blocks.any():
         labels = blocks.astype(np.min_scalar_type(blocks.max()))  # Small integers sort by radix.
         by_block = np.argsort(labels, kind="stable")
-        for line in permutations:
-            line[by_block] = line[np.argsort(labels[line], kind="stable")]
+        grouped = np.argsort(labels[permutations], axis=1, kind="stable")
+        permutations[:, by_block] = np.take_along_axis(permutations, grouped, axis=1)
     return permutations
 
 

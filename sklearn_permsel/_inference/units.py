@@ -99,9 +99,10 @@ class Units:
         if self.bands is not None:
             means = np.bincount(self.bands, column) / np.bincount(self.bands)
             lines[(permutations != np.arange(self.count)).any(axis=1)] -= means[self.bands]
+            lines = self.centred_in_blocks(lines)
         elif not len(self.covariates):
             return lines
-        return unit_length(self.centred(lines), 1e-100) * np.linalg.norm(column)
+        return unit_length(project_off(lines, self.covariates), 1e-100) * np.linalg.norm(column)
 
     def means(self, values: Floats) -> Floats:
         """Reduce (columns, rows) to (columns, units)."""
@@ -109,7 +110,11 @@ class Units:
 
     def centred(self, values: Floats) -> Floats:
         """Subtract from (columns, units) the blocks' means and the fit on the covariates."""
-        return project_off(values - self._block_means(values), self.covariates)
+        return project_off(self.centred_in_blocks(values), self.covariates)
+
+    def centred_in_blocks(self, values: Floats) -> Floats:
+        """Subtract the blocks' means alone."""
+        return values - self._block_means(values).astype(values.dtype, copy=False)
 
     def contrasts(self, values: Floats) -> Floats:
         """Reduce (columns, rows) to (columns, units) that are weighted, and then centred."""

@@ -89,7 +89,8 @@ def as_floats(values: NDArray[Any]) -> NDArray[np.floating]:
     return np.array(values, dtype=np.result_type(values.dtype, np.float32), order="C")
 
 
-def _is_missing(cell: Any) -> bool:
+def is_missing(cell: Any) -> bool:
+    """Tell whether a Python object stands for a missing value."""
     # pandas' NA has no truth value, so it goes by its name.
     if cell is None or type(cell).__name__ in ("NAType", "NaTType"):
         return True
@@ -98,7 +99,7 @@ def _is_missing(cell: Any) -> bool:
 
 def _read_cells(cells: list[Any], name: str) -> Column:
     # A pandas Period counts as its start.
-    cells = [None if _is_missing(cell) else getattr(cell, "start_time", cell) for cell in cells]
+    cells = [None if is_missing(cell) else getattr(cell, "start_time", cell) for cell in cells]
     examples = _examples(cells)
     if {issubclass(kind, str | bytes) for kind in examples} == {True, False}:
         # A spreadsheet, or a CSV file read in parts, leaves some text among its numbers.

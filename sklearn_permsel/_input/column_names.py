@@ -1,10 +1,45 @@
-"""The columns that `fit` saw, against which `transform` checks its own."""
+"""Columns by name: those that a parameter asks for, and those that `transform` must get."""
+
+from collections.abc import Iterable
+from numbers import Integral
+from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
-from .tables import Table, column_names
+from .tables import Table, column_labels, column_names
+
+_MAX_SHOWN = 20
+
+
+def as_list(columns: Any) -> list[Any]:
+    """Allow one column in place of a list."""
+    return (
+        [columns] if isinstance(columns, str) or not isinstance(columns, Iterable) else [*columns]
+    )
+
+
+def locate_columns(X: Table, wanted: list[Any], parameter: str) -> list[int]:
+    """Return the positions of columns given by name, or else by position."""
+    positions = {label: position for position, label in enumerate(column_labels(X))}
+    found, unknown = [], []
+    for name in wanted:
+        if isinstance(name, bool | np.bool_):
+            raise ValueError(f"{parameter} takes names or positions of columns, not a mask.")
+        if name in positions:
+            found.append(positions[name])
+        elif isinstance(name, Integral) and -len(positions) <= int(name) < len(positions):
+            found.append(int(name) % len(positions))
+        else:
+            unknown.append(name)
+    if unknown := list(dict.fromkeys(unknown)):
+        more = f" and {len(unknown) - _MAX_SHOWN:,} more" if len(unknown) > _MAX_SHOWN else ""
+        message = f"{parameter} names columns that X lacks: {unknown[:_MAX_SHOWN]}{more}."
+        if isinstance(unknown[0], str) and not column_names(X):
+            message += " X has no column names. In a Pipeline, call set_output(transform='pandas')."
+        raise ValueError(message)
+    return found
 
 
 def remember_columns(selector: BaseEstimator, X: Table) -> None:

@@ -1,7 +1,5 @@
-"""Reading `covariates` and `adjust_for`, and finding columns by name."""
+"""Reading `covariates` and `adjust_for`."""
 
-from collections.abc import Iterable
-from numbers import Integral
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -11,49 +9,18 @@ from numpy.typing import NDArray
 
 from .blocks import Rows, read_some_columns
 from .cells import Column, as_floats
+from .column_names import as_list, locate_columns
 from .features import parse_block
 from .levels import without_blanks
 from .tables import Table, check_table, column_labels, is_frame
 from .vectors import check_vector
-
-_MAX_SHOWN = 20
-
-
-def find_columns(X: Table, wanted: Iterable[Any], parameter: str) -> NDArray[np.intp]:
-    """Return the positions of columns given by name, or else by position."""
-    positions = {label: position for position, label in enumerate(column_labels(X))}
-    return locate(positions, wanted, parameter)
-
-
-def locate(positions: dict[Any, int], wanted: Iterable[Any], parameter: str) -> NDArray[np.intp]:
-    """Look up columns in a mapping from X's labels to their positions."""
-    found, unknown = [], []
-    for name in wanted:
-        if isinstance(name, bool | np.bool_):
-            raise ValueError(f"{parameter} takes names or positions of columns, not a mask.")
-        if name in positions:
-            found.append(positions[name])
-        elif isinstance(name, Integral) and -len(positions) <= int(name) < len(positions):
-            found.append(int(name) % len(positions))
-        else:
-            unknown.append(name)
-    if unknown:
-        more = f" and {len(unknown) - _MAX_SHOWN:,} more" if len(unknown) > _MAX_SHOWN else ""
-        has_names = any(isinstance(label, str) for label in positions)
-        hint = " X has no column names. In a Pipeline, call set_output(transform='pandas')."
-        raise ValueError(
-            f"{parameter} names columns that X lacks: {unknown[:_MAX_SHOWN]}{more}."
-            + ("" if has_names or not isinstance(unknown[0], str) else hint)
-        )
-    return np.unique(found).astype(np.intp)
 
 
 def adjusted_for(X: Table, adjust_for: Any) -> NDArray[np.intp]:
     """Return the positions of the columns of X that are covariates."""
     if adjust_for is None:
         return np.empty(0, np.intp)
-    is_one = isinstance(adjust_for, str) or not isinstance(adjust_for, Iterable)
-    columns = find_columns(X, [adjust_for] if is_one else adjust_for, "adjust_for")
+    columns = np.unique(locate_columns(X, as_list(adjust_for), "adjust_for")).astype(np.intp)
     if len(columns) == X.shape[1]:
         raise ValueError("adjust_for names every column of X, which leaves none to test.")
     return columns

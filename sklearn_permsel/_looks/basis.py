@@ -62,6 +62,10 @@ class Basis:
         tables = self._normal_scores**2, squares * centred, squares * squares
         return [self._by_row(table) for table in tables]
 
+    def bend(self) -> Floats:
+        """Return the squared distance from the median rank."""
+        return self._by_row((self._quantiles - 0.5) ** 2)
+
     def missingness(self) -> Floats:
         """Return 1 where the value is missing."""
         return (self.features.bins == MISSING_BIN).astype(float)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.special import logsumexp
 from scipy.stats import false_discovery_control
 
-from .tails import calibrate
+from .tails import calibrate_by_stratum
 
 Floats = NDArray[np.float64]
 Singles = NDArray[np.float32]
@@ -29,6 +29,12 @@ class Look(NamedTuple):
     prior: float
     values: NDArray[np.floating]  # (features, 1 + shuffles)
     applies: NDArray[np.bool_]  # (features,)
+    of_classes: bool = False
+
+    @property
+    def key(self) -> tuple[str, bool]:
+        """What tells it from the other looks of a round."""
+        return self.name, self.of_classes
 
 
 def strongest_of(first: Look | None, second: Look) -> Look:
@@ -38,6 +44,22 @@ def strongest_of(first: Look | None, second: Look) -> Look:
     values = np.maximum(first.values, second.values, out=first.values)
     prior, applies = max(first.prior, second.prior), first.applies | second.applies
     return first._replace(prior=prior, values=values, applies=applies)
+
+
+def stacked(parts: list[tuple[list[Look], int]]) -> list[Look]:
+    """Join the looks at several sets of features, each given with its number of features."""
+    if len(parts) == 1:
+        return parts[0][0]
+    total, joined, start = sum(count for _, count in parts), dict[tuple[str, bool], Look](), 0
+    for looks, count in parts:
+        for look in looks:
+            if look.key not in joined:
+                blank = np.zeros((total, look.values.shape[1]), np.float32)
+                joined[look.key] = look._replace(values=blank, applies=np.zeros(total, np.bool_))
+            joined[look.key].values[start : start + count] = look.values
+            joined[look.key].applies[start : start + count] = look.applies
+        start += count
+    return list(joined.values())
 
 
 class Combination:
@@ -60,7 +82,7 @@ class Combination:
     def add(self, looks: list[Look], tested: NDArray[np.intp]) -> None:
         """Take in one round's looks at the `tested` features, overwriting their values."""
         for look in looks:
-            _calibrate_by_stratum(look, self._strata[tested])
+            calibrate_by_stratum(look.values, look.applies, self._strata[tested])
         weights = self._learn_weights(looks, tested)
         for look, weight in zip(looks, weights, strict=True):
             self._add_look(look, weight, tested)
@@ -157,14 +179,6 @@ def _beyond_chance(look: Look, level: float) -> float:
     """
     excess = np.maximum(look.values - np.float32(level), 0).sum(axis=0)
     return max(0.0, 1 - float(np.quantile(excess[1:], _LUCKY)) / max(float(excess[0]), _TINY))
-
-
-def _calibrate_by_stratum(look: Look, strata: NDArray[np.intp]) -> None:
-    look.values[~look.applies] = 0
-    for stratum in np.unique(strata[look.applies]):
-        members = look.applies & (strata == stratum)
-        chosen = slice(None) if members.all() else members  # A slice makes no copy.
-        look.values[chosen] = calibrate(np.ascontiguousarray(look.values[chosen]))
 
 
 def _count_at_least(null: Singles, levels: Singles) -> NDArray[np.intp]:

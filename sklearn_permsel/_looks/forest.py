@@ -8,30 +8,24 @@ from numpy.typing import NDArray
 from .._inference.permutation import leave_one_out_scores, standard_scores
 from .._inference.units import Units
 from .._input.target import Target
-from .._models import Model
 from .._models.forest import ForestModel
-from .._models.shuffled import real_first
 from .._parallel import Runner
 from .._parameters import resolve_mtry
 from .combination import Look
 
 Floats = NDArray[np.float64]
 
-_PRIOR = 0.04
 # Far out, the tail of a standardised importance falls at least as fast as this power of it.
 _TAIL_POWER = 3
 _MAX_MODEL_TREES = 100
 
 
-def forest_look(
-    model: Model, shuffles: NDArray[np.int32], rng: np.random.Generator, runner: Runner
-) -> tuple[Look, Floats]:
-    """Return the look, and the importances behind it, (features, 1 + shuffles)."""
-    importances = real_first(model, shuffles, rng, runner)
+def forest_look(importances: Floats, prior: float, applies: NDArray[np.bool_]) -> Look:
+    """Make a look of (features, 1 + shuffles) importances."""
     real, null = importances[:, 0], importances[:, 1:]
     scores = np.column_stack([standard_scores(real, null), leave_one_out_scores(null)])
     values = (_TAIL_POWER * np.arcsinh(scores)).astype(np.float32)
-    return Look("forest", "forest", _PRIOR, values, np.ones(len(values), np.bool_)), importances
+    return Look("forest", "forest", prior, values, applies)
 
 
 def out_of_bag_errors(

@@ -8,7 +8,7 @@ from scipy.optimize import nnls
 from scipy.special import expit
 
 from .._forest import BinnedFeatures
-from .._inference.linear import fit_logistic, orthonormal, span, unit_length
+from .._inference.linear import centred_span, fit_logistic, orthonormal, unit_length
 from .._inference.survival import Survival
 from .._inference.units import Units
 from .basis import Basis
@@ -53,12 +53,12 @@ def additive_models(features: BinnedFeatures, units: Units) -> list[Ridge]:
     basis = Basis(features)
     trend, *curves = orthonormal([*map(reduced, (basis.normal_scores(), *basis.curves()))])
     line = unit_length(reduced(basis.values()))
-    levels = reduced(_indicators(features)) / np.sqrt(units.count / 4)
+    levels = reduced(level_indicators(features)) / np.sqrt(units.count / 4)
     designs = [line], [trend], [trend, *(_CURVE_SCALE * curve for curve in curves)]
     return [Ridge(np.vstack([*design, levels])) for design in designs]
 
 
-def _indicators(features: BinnedFeatures) -> Floats:
+def level_indicators(features: BinnedFeatures) -> Floats:
     """Mark the commonest levels of the categories, and the missing values of all features."""
     levels = [
         (count, feature, level)
@@ -111,7 +111,7 @@ def _through_link(response: Response, column: int, errors: Floats) -> Floats:
     terms = np.array(
         [predictions, *([] if response.predictors is None else [response.predictors[column]])]
     )
-    basis = span(terms - terms.mean(axis=1, keepdims=True))
+    basis = centred_span(terms)
     if isinstance(response.observed, Survival):
         return response.observed.residuals(response.observed.fit_cox(basis))
     indicator = values if response.observed is None else response.observed[column]

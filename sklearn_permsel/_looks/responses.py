@@ -1,6 +1,7 @@
 """y or its residuals, shuffled and ready for matrix products."""
 
 from enum import Enum, auto
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -133,6 +134,8 @@ class ShuffledResponse(NamedTuple):
 
     def narrowed(self, width: int) -> "ShuffledResponse":
         """Keep the response and its first `width - 1` shuffles."""
+        if width >= self.scores.shape[2]:
+            return self
         parts = (part if part is None else part[:, :, :width].copy() for part in self[:-1])
         return ShuffledResponse._make([*parts, self.prior])
 
@@ -141,25 +144,34 @@ def shuffle_response(
     response: Response, units: Units, permutations: NDArray[np.int32]
 ) -> ShuffledResponse:
     """Apply (1 + shuffles, units) permutations, the first of which changes nothing."""
+    shuffled = partial(_shuffled, units=units, permutations=permutations)
+    centred, scores = units.centred(response.columns), shuffle_scores(response, units, permutations)
+    if response.are_classes:
+        each_class = shuffled(centred) if len(centred) > 1 else None
+        return ShuffledResponse(scores, scores, scores, None, each_class, response.prior)
+    ranks = scores if response.kind is Kind.SCORES else shuffled(ranks_of(centred))
+    distances = np.abs(centred - np.median(centred))
+    spread = shuffled(normal_scores(distances)) if response.kind is Kind.NUMBERS else None
+    return ShuffledResponse(shuffled(centred), ranks, scores, spread, None, response.prior)
 
-    def shuffled(columns: Floats) -> NDArray[np.floating]:
-        lines = unit_length(units.centred(columns), 1e-12)
-        return np.ascontiguousarray(
-            np.stack([fixed_point(units.shuffled(line, permutations)).T for line in lines], axis=1)
-        )
 
-    centred = units.centred(response.columns)
-    if response.kind in (Kind.NUMBERS, Kind.RESIDUALS):
-        distances = np.abs(centred - np.median(centred))
-        spread = shuffled(normal_scores(distances)) if response.kind is Kind.NUMBERS else None
-        values, ranks, scores = map(shuffled, (centred, ranks_of(centred), normal_scores(centred)))
-        return ShuffledResponse(values, ranks, scores, spread, None, response.prior)
+def shuffle_scores(
+    response: Response, units: Units, permutations: NDArray[np.int32]
+) -> NDArray[np.floating]:
+    """Return the `scores` of `shuffle_response` alone."""
+    columns = units.centred(response.columns)
     if isinstance(response.observed, Survival):
-        ranks = shuffled(response.observed.wilcoxon_scores(response.columns[0])[None])
-        return ShuffledResponse(shuffled(centred), ranks, ranks, None, None, response.prior)
-    contrasts, each_class = centred, None
-    if len(centred) > 1:  # Classes add up to 1, so they span one dimension fewer.
-        contrasts = np.vstack([span(centred), np.zeros_like(centred)])[: len(centred) - 1]
-        each_class = shuffled(centred)
-    values = shuffled(contrasts)
-    return ShuffledResponse(values, values, values, None, each_class, response.prior)
+        columns = response.observed.wilcoxon_scores(response.columns[0])[None]
+    elif not response.are_classes:
+        columns = normal_scores(columns)
+    elif len(columns) > 1:  # Classes add up to 1, so they span one dimension fewer.
+        columns = np.vstack([span(columns), np.zeros_like(columns)])[: len(columns) - 1]
+    return _shuffled(columns, units, permutations)
+
+
+def _shuffled(
+    columns: Floats, units: Units, permutations: NDArray[np.int32]
+) -> NDArray[np.floating]:
+    lines = unit_length(units.centred(columns), 1e-12)
+    versions = [fixed_point(units.shuffled(line, permutations)).T for line in lines]
+    return np.ascontiguousarray(np.stack(versions, axis=1))

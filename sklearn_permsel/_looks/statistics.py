@@ -1,6 +1,6 @@
 """The cheap statistics: each is a matrix product over all shuffles at once."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,19 +18,19 @@ from .tails import chi_squared_deviance, explained_to_chi_squared
 
 Floats = NDArray[np.floating]
 
-# Each statistic's word in `pattern`, and its weight before any feature is found. The weights
-# favour trends, so that a lone one costs little more than in a t-test.
-_PRIORS = {
-    "line": ("trend", 0.55),
-    "ranks": ("trend", 0.25),
-    "trend of a class": ("trend", 0.3),
-    "curve": ("curve", 0.06),
-    "spread": ("spread", 0.02),
-    "missing": ("missing", 0.06),
-    "ranges": ("irregular", 0.02),
-    "window": ("window", 0.04),
-    "levels": ("levels", 0.8),
-    "one level": ("levels", 0.15),
+# Each statistic's word in `pattern`.
+PATTERNS = {
+    "line": "trend",
+    "ranks": "trend",
+    "trend of a class": "trend",
+    "bend": "curve",
+    "curve": "curve",
+    "spread": "spread",
+    "missing": "missing",
+    "ranges": "irregular",
+    "window": "window",
+    "levels": "levels",
+    "one level": "levels",
 }
 _CELLS_PER_TASK = 2**15
 _ROWS_PER_RANGE, _MIN_RANGES, _MAX_RANGES = 12, 4, 32
@@ -46,9 +46,14 @@ class Statistic(NamedTuple):
 
 
 def cheap_looks(
-    features: BinnedFeatures, response: ShuffledResponse, width: int, units: Units, runner: Runner
+    features: BinnedFeatures,
+    response: ShuffledResponse,
+    width: int,
+    units: Units,
+    priors: Mapping[str, float],
+    runner: Runner,
 ) -> list[Look]:
-    """Compute every cheap statistic that applies to any of the features.
+    """Compute every statistic that has a prior and applies to any of the features.
 
     Trends and categories, which make most finds, take all shuffles; the rest `width - 1`.
     """
@@ -62,35 +67,40 @@ def cheap_looks(
         for first in range(0, len(members), size)
     ]
     looks: dict[str, Look] = {}
-    shared = features, response, response.narrowed(width), units
+    shared = features, response, response.narrowed(width), units, set(priors)
     results = runner.map(_statistics, shared, chunks, prefer="threads")
     for chunk, statistics in zip(chunks, results, strict=True):
         for name, values, applies in statistics:
             if name not in looks:
-                pattern, prior = _PRIORS[name]
                 blank = np.zeros((n_features, values.shape[1]), np.float32)
                 nowhere = np.zeros(n_features, np.bool_)
-                looks[name] = Look(name, pattern, prior * response.prior, blank, nowhere)
+                looks[name] = Look(
+                    name, PATTERNS[name], priors[name] * response.prior, blank, nowhere
+                )
             looks[name].values[chunk], looks[name].applies[chunk] = values, applies
     return list(looks.values())
 
 
 def _statistics(
-    shared: tuple[BinnedFeatures, ShuffledResponse, ShuffledResponse, Units],
+    shared: tuple[BinnedFeatures, ShuffledResponse, ShuffledResponse, Units, Collection[str]],
     chunk: NDArray[np.intp],
 ) -> list[Statistic]:
-    features, response, narrow, units = shared
+    features, response, narrow, units, names = shared
     basis = Basis(features.take(chunk))
     if basis.features.is_category.any():
         found = [*_level_statistics(basis, response, units)]
     else:
-        found = [*_smooth_statistics(basis, response, narrow, units)]
-        found += _level_statistics(basis, narrow, units)
+        found = [*_smooth_statistics(basis, response, narrow, units, names)]
+        found += _level_statistics(basis, narrow, units) if "window" in names else []
     return [statistic for statistic in found if statistic.applies.any()]
 
 
 def _smooth_statistics(
-    basis: Basis, response: ShuffledResponse, narrow: ShuffledResponse, units: Units
+    basis: Basis,
+    response: ShuffledResponse,
+    narrow: ShuffledResponse,
+    units: Units,
+    names: Collection[str],
 ) -> Iterator[Statistic]:
     """Correlate the response with functions of each feature."""
     trend, *curves = orthonormal([*map(units.contrasts, (basis.normal_scores(), *basis.curves()))])
@@ -102,6 +112,9 @@ def _smooth_statistics(
         chi_squared = explained_to_chi_squared(best, units.degrees_of_freedom)
         yield Statistic("trend of a class", chi_squared_deviance(chi_squared, 1), np.any(trend, 1))
     yield _regression("curve", curves, narrow.scores, units, weights=(1.5, 0.75, 0.75))
+    if "bend" in names:
+        bend = orthonormal([ranks, units.contrasts(basis.bend())])[1]
+        yield _regression("bend", [bend], narrow.values, units)
     if narrow.spread is not None:
         yield _regression("spread", [trend, curves[0]], narrow.spread, units)
     if basis.features.has_missing.any():

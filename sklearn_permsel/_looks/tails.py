@@ -30,6 +30,17 @@ def chi_squared_deviance(chi_squared: Floats, degrees: ArrayLike) -> Floats:
     return np.asarray(np.copysign(excess, logs, out=excess))
 
 
+def calibrate_by_stratum(
+    values: Floats, applies: NDArray[np.bool_], strata: NDArray[np.intp]
+) -> None:
+    """Calibrate in place, pooling only like features. Where it does not apply, evidence is nil."""
+    values[~applies] = 0
+    for stratum in np.unique(strata[applies]):
+        members = applies & (strata == stratum)
+        chosen = slice(None) if members.all() else members  # A slice makes no copy.
+        values[chosen] = calibrate(np.ascontiguousarray(values[chosen]))
+
+
 def calibrate(values: Floats) -> Floats:
     """Replace (features, 1 + shuffles) statistics by -log of their tail among all the shuffles.
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.special import expit
 
 from .._forest import BinnedFeatures
-from .._inference.linear import fit_logistic, span, unit_length
+from .._inference.linear import centred_span, fit_logistic, unit_length
 from .._inference.shuffles import moves_between_groups
 from .._inference.survival import Survival
 from .._inference.units import Units
@@ -61,14 +61,13 @@ class Study:
         """Return the study with these (columns, rows) as its design."""
         units, survival = _first_units(self.samples), self.samples.outcome.survival
         covariates = units.means(columns)
-        basis = span(covariates - covariates.mean(axis=1, keepdims=True))
         if survival is None:
             responses = [
-                _class_residuals(each, basis)
+                _class_residuals(each, covariates)
                 for each in read_responses(self.samples.outcome, units)
             ]
         else:
-            responses = [_survival_scores(survival.take(units.first_rows), basis)]
+            responses = [_survival_scores(survival.take(units.first_rows), covariates)]
         if len(columns):
             units = units.conditioned(self._blocks_by_level(units), covariates)
         if self.censoring_risks is not None:
@@ -141,10 +140,11 @@ def _check_responses_move_alike(samples: Samples) -> None:
         )
 
 
-def _class_residuals(response: Response, basis: Floats) -> Response:
+def _class_residuals(response: Response, covariates: Floats) -> Response:
     """Numbers need no more than the projection that every statistic applies."""
-    if response.kind is not Kind.CLASSES or not len(basis):
+    if response.kind is not Kind.CLASSES or not len(covariates):
         return response
+    basis = centred_span(covariates)
     log_odds = np.array(
         [fit_logistic(basis, column, _CLASS_PENALTY) for column in response.columns]
     )
@@ -156,8 +156,8 @@ def _class_residuals(response: Response, basis: Floats) -> Response:
     )
 
 
-def _survival_scores(survival: Survival, basis: Floats) -> Response:
-    log_risks = survival.fit_cox(basis)
+def _survival_scores(survival: Survival, covariates: Floats) -> Response:
+    log_risks = survival.fit_cox(centred_span(covariates))
     scores = survival.residuals(log_risks)
     return Response(
         scores[None], Kind.SCORES, [None], observed=survival, predictors=log_risks[None]

@@ -1,0 +1,136 @@
+"""The model of the forward search: the columns that stand for each feature in the panel."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._forest import BinnedFeatures
+from ._inference.linear import project_off, span, unit_length
+from ._looks.basis import Basis
+from ._looks.products import partner_trends
+from ._looks.residuals import level_indicators
+from ._study.design import curves, spline_size
+from ._study.study import Study
+
+Floats = NDArray[np.float64]
+
+_ROUNDING = 1e-12
+# A richer curve must lower chi-squared by this much a column, as by Akaike's criterion, so that
+# no misfit is left for a correlated feature to explain. Products are many, and need more.
+_PRICE_OF_COLUMN, _PRICE_OF_PRODUCT = 2, 10
+
+
+@dataclass
+class Terms:
+    """Each feature has a line or its levels, and as much of a curve as it has earned."""
+
+    features: BinnedFeatures
+    base: Study  # Without any feature.
+    _tiers: dict[int, list[Floats]] = field(default_factory=dict)  # Ever finer (columns, rows).
+    _n_earned: dict[int, int] = field(default_factory=dict)
+    _unexplained: dict[frozenset[int], float] = field(default_factory=dict)
+    _pairs: set[tuple[int, int]] = field(default_factory=set)
+
+    def columns(self, chosen: list[int]) -> Floats:
+        """Return the (columns, rows) of some features, and of the products among them."""
+        parts = [np.empty((0, self.features.bins.shape[1]))]
+        for feature in chosen:
+            parts += self._tiers_of(feature)[: self._n_earned[feature]]
+        pairs = sorted(pair for pair in self._pairs if set(pair) <= set(chosen))
+        return np.vstack([*parts, *map(self._product, pairs)])
+
+    def study_given(self, chosen: list[int]) -> Study:
+        """Return the study with some features among its covariates."""
+        if not chosen:
+            return self.base
+        return self.base.given(np.vstack([self.base.design.columns, self.columns(chosen)]))
+
+    def unexplained(self, chosen: list[int]) -> float:
+        """Return the share of the responses' variance that a linear fit on features leaves."""
+        if (key := frozenset(chosen)) not in self._unexplained:
+            residuals = self._residuals(self._basis(chosen))
+            self._unexplained[key] = float((residuals**2).sum() / len(residuals)) + _ROUNDING
+        return self._unexplained[key]
+
+    def paired_first(self, chosen: list[int]) -> NDArray[np.intp]:
+        """Reorder some features, so that those in products come first."""
+        paired = {feature for pair in self._pairs for feature in pair}
+        return np.array(sorted(chosen, key=lambda feature: feature not in paired), np.intp)
+
+    def best_partner(self, feature: int, partners: NDArray[np.intp], chosen: list[int]) -> int:
+        """Return the partner whose product with a feature best fits what `chosen` leave of y."""
+        units, others = self.base.units, partners[partners != feature]
+        trends = partner_trends(self.features, others, units)
+        own = units.contrasts(self._trend(feature))
+        fits = (trends @ (self._residuals(self._basis(chosen)) * own).T) ** 2
+        return int(others[(fits.sum(axis=1) / (trends**2 @ own[0] ** 2 + 1e-12)).argmax()])
+
+    def refine(self, chosen: list[int], newcomers: list[int]) -> None:
+        """Add the curves, and the newcomers' products, that the data ask for."""
+        self._unexplained.clear()
+        basis = self._basis(chosen)
+        for first in newcomers:
+            for second in chosen:
+                pair = min(first, second), max(first, second)
+                if first != second and pair not in self._pairs:
+                    added = self._beyond(basis, self._product(pair))
+                    if self._chi_squared(basis, added) > _PRICE_OF_PRODUCT * self._n_responses:
+                        self._pairs.add(pair)
+                        basis = np.vstack([basis, added])
+        for feature in chosen:
+            basis = self._earn_curve(feature, basis)
+
+    def _earn_curve(self, feature: int, basis: Floats) -> Floats:
+        """Take the number of further tiers that pays best; return the basis with them."""
+        best, best_profit, added = basis, 0.0, basis[:0]
+        for count in range(self._n_earned[feature], len(self._tiers[feature])):
+            both = np.vstack([basis, added])
+            added = np.vstack([added, self._beyond(both, self._tiers[feature][count])])
+            profit = self._chi_squared(basis, added) - _PRICE_OF_COLUMN * self._n_responses * len(
+                added
+            )
+            if profit > best_profit:
+                best, best_profit = np.vstack([basis, added]), profit
+                self._n_earned[feature] = count + 1
+        return best
+
+    def _tiers_of(self, feature: int) -> list[Floats]:
+        if feature not in self._tiers:
+            alone = self.features.take(np.array([feature]))
+            basis = Basis(alone)
+            tiers, ranks = [np.vstack([basis.values(), level_indicators(alone)])], basis.ranks()
+            if not alone.is_category[0] and alone.n_bins[0] > 2:
+                tiers += [basis.bend(), ranks, *basis.curves()]
+                tiers.append(np.array(curves(ranks[0], spline_size(self.base.units.count))))
+            self._tiers[feature], self._n_earned[feature] = tiers, 1
+        return self._tiers[feature]
+
+    def _trend(self, feature: int) -> Floats:
+        return Basis(self.features.take(np.array([feature]))).normal_scores()
+
+    def _product(self, pair: tuple[int, int]) -> Floats:
+        return self._trend(pair[0]) * self._trend(pair[1])
+
+    def _basis(self, chosen: list[int]) -> Floats:
+        return span(self.base.units.centred(self.base.units.means(self.columns(chosen))))
+
+    def _beyond(self, basis: Floats, columns: Floats) -> Floats:
+        units = self.base.units
+        return span(project_off(unit_length(units.centred(units.means(columns))), basis))
+
+    @cached_property
+    def _responses(self) -> Floats:
+        return unit_length(self.base.forest_columns(), 1e-100)
+
+    @property
+    def _n_responses(self) -> int:
+        return len(self._responses)
+
+    def _residuals(self, basis: Floats) -> Floats:
+        return project_off(self._responses, basis)
+
+    def _chi_squared(self, basis: Floats, added: Floats) -> float:
+        fits = unit_length(self._residuals(basis)) @ added.T
+        return float((fits**2).sum() * (self.base.units.degrees_of_freedom - len(basis)))
