@@ -114,6 +114,9 @@ def main():
     cases = {
         name: (getattr(designs, name), n_sets) for name in [*TARGETS, "lone_feature", *UNTUNED]
     }
+    # One true feature is found or not, so a mean within a few points takes ten times the sets.
+    many = dict.fromkeys(METHODS, 10 * options.sets) | {"Boruta": options.boruta_sets}
+    cases["lone_feature"] = designs.lone_feature, many
     for name in NEEDS_DATA:
         cases[name] = partial(cases[name][0], folder=options.data), n_sets
     cases = {name: case for name, case in cases.items() if options.data or name not in NEEDS_DATA}

@@ -17,9 +17,9 @@ from ._study.study import Study
 Floats = NDArray[np.float64]
 
 _ROUNDING = 1e-12
-# A richer curve must lower chi-squared by this much a column, as by Akaike's criterion, so that
-# no misfit is left for a correlated feature to explain. Products are many, and need more.
-_PRICE_OF_COLUMN, _PRICE_OF_PRODUCT = 2, 10
+# What a richer model must gain in chi-squared. A curve's price is near Akaike's, so that no misfit
+# is left for a correlated feature to explain. Products are many, and need more.
+_PRICE_OF_CURVE, _PRICE_OF_COLUMN, _PRICE_OF_PRODUCT = 3, 2, 10
 
 
 @dataclass
@@ -56,8 +56,11 @@ class Terms:
 
     def paired_first(self, chosen: list[int]) -> NDArray[np.intp]:
         """Reorder some features, so that those in products come first."""
-        paired = {feature for pair in self._pairs for feature in pair}
-        return np.array(sorted(chosen, key=lambda feature: feature not in paired), np.intp)
+        return np.array(sorted(chosen, key=lambda each: not self.has_products([each])), np.intp)
+
+    def has_products(self, features: list[int]) -> bool:
+        """Tell whether any of the features is a factor of a product."""
+        return any(feature in pair for pair in self._pairs for feature in features)
 
     def best_partner(self, feature: int, partners: NDArray[np.intp], chosen: list[int]) -> int:
         """Return the partner whose product with a feature best fits what `chosen` leave of y."""
@@ -76,7 +79,11 @@ class Terms:
                 pair = min(first, second), max(first, second)
                 if first != second and pair not in self._pairs:
                     added = self._beyond(basis, self._product(pair))
-                    if self._chi_squared(basis, added) > _PRICE_OF_PRODUCT * self._n_responses:
+                    residuals = unit_length(self._residuals(basis))
+                    if (
+                        self._chi_squared(residuals, len(basis), added)
+                        > _PRICE_OF_PRODUCT * self._n_responses
+                    ):
                         self._pairs.add(pair)
                         basis = np.vstack([basis, added])
         for feature in chosen:
@@ -84,13 +91,14 @@ class Terms:
 
     def _earn_curve(self, feature: int, basis: Floats) -> Floats:
         """Take the number of further tiers that pays best; return the basis with them."""
-        best, best_profit, added = basis, 0.0, basis[:0]
+        best, best_profit, added = basis, float(_PRICE_OF_CURVE), basis[:0]
+        residuals = unit_length(self._residuals(basis))
         for count in range(self._n_earned[feature], len(self._tiers[feature])):
-            both = np.vstack([basis, added])
-            added = np.vstack([added, self._beyond(both, self._tiers[feature][count])])
-            profit = self._chi_squared(basis, added) - _PRICE_OF_COLUMN * self._n_responses * len(
-                added
-            )
+            new = self._beyond(basis, self._tiers[feature][count])
+            added = np.vstack([added, span(project_off(new, added))])
+            profit = self._chi_squared(
+                residuals, len(basis), added
+            ) - _PRICE_OF_COLUMN * self._n_responses * len(added)
             if profit > best_profit:
                 best, best_profit = np.vstack([basis, added]), profit
                 self._n_earned[feature] = count + 1
@@ -131,6 +139,7 @@ class Terms:
     def _residuals(self, basis: Floats) -> Floats:
         return project_off(self._responses, basis)
 
-    def _chi_squared(self, basis: Floats, added: Floats) -> float:
-        fits = unit_length(self._residuals(basis)) @ added.T
-        return float((fits**2).sum() * (self.base.units.degrees_of_freedom - len(basis)))
+    def _chi_squared(self, residuals: Floats, n_columns: int, added: Floats) -> float:
+        """Return what orthonormal columns explain of a model's residuals, of length 1."""
+        fits = residuals @ added.T
+        return float((fits**2).sum() * (self.base.units.degrees_of_freedom - n_columns))

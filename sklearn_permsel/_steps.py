@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -35,6 +36,8 @@ _PRIORS = {
     "one level": 0.1,
 }
 _PRODUCT_PRIOR = 0.08
+# These looks come first, and alone may spend this share of a step's threshold.
+_QUICK, _QUICK_SHARE = ("line", "ranks", "bend", "missing", "levels", "one level"), 0.5
 _MAX_FEATURES_OF_GROUP = 10  # Its strongest stand for it in the model.
 _MIN_FREE_SHARE = 1 / 3  # Of the degrees of freedom, what the model must leave.
 _MIN_GAIN_TO_RETEST = 2
@@ -184,36 +187,30 @@ class _Search:
         return choose_partners(self.examiner.features, n_columns, model, all_pairs)
 
     def _test_outsiders(self) -> _Test:
-        """Test what is not in the panel. All pairs are costly, and come as a last resort."""
-        outsiders = np.setdiff1d(np.arange(self.count), self.members)
-        shuffled = self._shuffled(self.members, len(self.members) + 1)
+        """Test what is not in the panel. Costly looks wait until the quick ones find nothing."""
+        outsiders, rank = np.setdiff1d(np.arange(self.count), self.members), len(self.members) + 1
+        shuffled = self._shuffled(self.members, rank)
         if not len(outsiders) or not self._has_room(shuffled):
             return self._judge([], outsiders)
-        statistics = self._statistics(outsiders, shuffled)
-        for all_pairs in (False, True):
-            looks = [look._replace(values=look.values.copy()) for look in statistics]
-            looks += self._products(outsiders, shuffled, self._partners(all_pairs))
-            test = self._judge([(looks, outsiders)], outsiders)
-            has_more_pairs = len(self._partners(True)) > len(self._partners(False))
-            if self._passes(test.pvalues.min(), 1) or not has_more_pairs:
-                break
-        return test
+        test = self._judge([(self._statistics(outsiders, shuffled, _QUICK), outsiders)], outsiders)
+        if self._passes(test.pvalues.min() / _QUICK_SHARE, 1):
+            return test
+        looks = self._statistics(outsiders, shuffled) + self._products(outsiders, shuffled, True)
+        return self._judge([(looks, outsiders)], outsiders)
 
     def _test_all(self) -> _Test:
         """Test the outsiders given the panel, and each member given the others, in one pool."""
         outsiders = np.setdiff1d(np.arange(self.count), self.members)
-        sets = [
-            (np.array([member]), [other for other in self.members if other != member])
-            for member in self.members
-        ]
+        sets = [outsiders] * bool(len(outsiders)) + [np.array([each]) for each in self.members]
         parts = []
-        for tested, given in self.examiner.runner.each(
-            [(outsiders, self.members)] * bool(len(outsiders)) + sets
-        ):
+        for tested in self.examiner.runner.each(sets):
+            given = [member for member in self.members if member not in tested]
             shuffled = self._shuffled(given, max(1, len(self.members)))
             looks = self._statistics(tested, shuffled)
-            parts.append((looks + self._products(tested, shuffled, self._partners(False)), tested))
-        return self._judge(parts, np.concatenate([tested for _, tested in parts]))
+            if given == self.members or self.terms.has_products(self.features_of[int(tested[0])]):
+                looks += self._products(tested, shuffled, False)
+            parts.append((looks, tested))
+        return self._judge(parts, np.concatenate(sets))
 
     def _shuffled(self, given: list[int], rank: int) -> Shuffled:
         """Prepare y given some members, with enough shuffles for the threshold of this rank."""
@@ -238,16 +235,17 @@ class _Search:
             1 + Counter(self.entry_patterns[member] for member in self.members)[pattern]
         )
 
-    def _statistics(self, tested: Positions, shuffled: Shuffled) -> list[Look]:
-        priors = {name: self._weigh(prior, PATTERNS[name]) for name, prior in _PRIORS.items()}
+    def _statistics(
+        self, tested: Positions, shuffled: Shuffled, names: Collection[str] = _PRIORS
+    ) -> list[Look]:
+        priors = {name: self._weigh(_PRIORS[name], PATTERNS[name]) for name in names}
         return self.examiner.statistics(tested, shuffled, len(shuffled.permutations), priors)
 
-    def _products(self, tested: Positions, shuffled: Shuffled, partners: Positions) -> list[Look]:
+    def _products(self, tested: Positions, shuffled: Shuffled, all_pairs: bool) -> list[Look]:
         width = max(16, math.ceil(3 / (self.alpha * max(1, len(self.members)))))
         shuffled = shuffled._replace(permutations=shuffled.permutations[:width])
-        return self.examiner.products(
-            tested, shuffled, partners, self._weigh(_PRODUCT_PRIOR, "interaction")
-        )
+        prior = self._weigh(_PRODUCT_PRIOR, "interaction")
+        return self.examiner.products(tested, shuffled, self._partners(all_pairs), prior)
 
     def _judge(self, parts: list[tuple[list[Look], Positions]], tested: Positions) -> _Test:
         """Combine looks at the features of several sets of hypotheses, listed in `tested`."""

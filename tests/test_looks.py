@@ -182,7 +182,7 @@ def test_a_row_of_tiny_weight_has_no_say(rng):
     assert_allclose(*found, atol=0.03)
 
 
-@given(st.integers(2, 2**16), st.integers(0, 9))
+@given(st.integers(2, 2**18), st.integers(0, 9))
 def test_products_in_fixed_point_are_exact(n_units, seed):
     line = np.abs(np.random.default_rng(seed).normal(size=n_units)) ** (seed % 3)
     rounded = fixed_point(line / np.linalg.norm(line))

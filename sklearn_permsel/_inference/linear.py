@@ -9,10 +9,10 @@ from scipy.special import expit
 
 Floats = NDArray[np.float64]
 
-_MIN_SINGULAR_VALUE = 1e-6
+_ROUNDING, _MIN_SINGULAR_VALUE = 1e-7, 1e-5
 
 
-def unit_length(lines: Floats, floor: float = 1e-7) -> Floats:
+def unit_length(lines: Floats, floor: float = _ROUNDING) -> Floats:
     """Scale each line to length 1, or to 0 if it is no more than rounding error."""
     lengths = np.sqrt(np.einsum("ij,ij->i", lines, lines))[:, None]
     return lines * ((lengths > floor) / np.maximum(lengths, floor))
@@ -31,9 +31,12 @@ def orthonormal(functions: list[Floats]) -> list[Floats]:
 
 def span(lines: Floats) -> Floats:
     """Return orthonormal lines that span the given ones, the best represented first."""
-    lines = unit_length(lines)
-    squares, rotation = np.linalg.eigh(lines @ lines.T)
-    return unit_length(rotation[:, squares > _MIN_SINGULAR_VALUE**2][:, ::-1].T @ lines)
+    gram = lines @ lines.T
+    lengths = np.sqrt(np.diag(gram))
+    scales = (lengths > _ROUNDING) / np.maximum(lengths, _ROUNDING)
+    squares, rotation = np.linalg.eigh(gram * np.outer(scales, scales))
+    kept = np.flatnonzero(squares > _MIN_SINGULAR_VALUE**2)[::-1]
+    return np.asarray((rotation[:, kept] / np.sqrt(squares[kept])).T * scales @ lines)
 
 
 def centred_span(lines: Floats) -> Floats:

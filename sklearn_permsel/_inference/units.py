@@ -127,7 +127,8 @@ class Units:
     def _block_means(self, values: Floats) -> Floats:
         if not self.blocks.any():
             return np.asarray(values.mean(axis=1, keepdims=True))
-        return np.asarray((values @ self._block_membership)[:, self.blocks])
+        # The product comes in Fortran order, which would slow all that follows.
+        return np.ascontiguousarray(values @ self._block_membership).take(self.blocks, axis=1)
 
 
 def _averaging_matrix(labels: NDArray[np.intp]) -> Any:

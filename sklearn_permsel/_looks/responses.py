@@ -17,7 +17,7 @@ from .._input.target import Target
 
 Floats = NDArray[np.float64]
 
-_MAX_UNITS_IN_SINGLE_PRECISION = 2**15
+_MAX_UNITS_IN_SINGLE_PRECISION = 2**17
 _SCORE_PRIOR = 0.6
 
 
@@ -112,7 +112,8 @@ def fixed_point(lines: NDArray[np.floating]) -> NDArray[np.floating]:
     """
     n_units = lines.shape[-1]
     dtype = np.float32 if n_units <= _MAX_UNITS_IN_SINGLE_PRECISION else np.float64
-    return np.rint(lines * fixed_point_scale(n_units)).astype(dtype)
+    scaled = np.multiply(lines, fixed_point_scale(n_units), dtype=dtype, order="C")
+    return np.asarray(np.rint(scaled, out=scaled))
 
 
 def fixed_point_scale(n_units: int) -> float:

@@ -103,23 +103,31 @@ def _smooth_statistics(
     names: Collection[str],
 ) -> Iterator[Statistic]:
     """Correlate the response with functions of each feature."""
-    trend, *curves = orthonormal([*map(units.contrasts, (basis.normal_scores(), *basis.curves()))])
     line, ranks = (unit_length(units.contrasts(part)) for part in (basis.values(), basis.ranks()))
-    yield _regression("ranks", [ranks], response.ranks, units)
     yield _regression("line", [line], response.values, units)
+    yield _regression("ranks", [ranks], response.ranks, units)
+    if "bend" in names:
+        bend = orthonormal([ranks, units.contrasts(basis.bend())])[1]
+        yield _regression("bend", [bend], narrow.values, units)
+    if "curve" in names:
+        yield from _normal_score_statistics(basis, response, narrow, units)
+    if basis.features.has_missing.any():
+        missing = unit_length(units.contrasts(basis.missingness()))
+        yield _regression("missing", [missing], narrow.scores, units)
+
+
+def _normal_score_statistics(
+    basis: Basis, response: ShuffledResponse, narrow: ShuffledResponse, units: Units
+) -> Iterator[Statistic]:
+    trend, *curves = orthonormal([*map(units.contrasts, (basis.normal_scores(), *basis.curves()))])
+    # Most curves are mostly quadratic.
+    yield _regression("curve", curves, narrow.scores, units, weights=(1.5, 0.75, 0.75))
     if response.each_class is not None:
         best = _squared_correlations(trend, response.each_class).max(axis=1)
         chi_squared = explained_to_chi_squared(best, units.degrees_of_freedom)
         yield Statistic("trend of a class", chi_squared_deviance(chi_squared, 1), np.any(trend, 1))
-    yield _regression("curve", curves, narrow.scores, units, weights=(1.5, 0.75, 0.75))
-    if "bend" in names:
-        bend = orthonormal([ranks, units.contrasts(basis.bend())])[1]
-        yield _regression("bend", [bend], narrow.values, units)
     if narrow.spread is not None:
         yield _regression("spread", [trend, curves[0]], narrow.spread, units)
-    if basis.features.has_missing.any():
-        missing = unit_length(units.contrasts(basis.missingness()))
-        yield _regression("missing", [missing], narrow.scores, units)
 
 
 def _squared_correlations(function: NDArray[np.float64], columns: Floats) -> Floats:
