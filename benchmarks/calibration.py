@@ -14,6 +14,7 @@ from sklearn.base import clone
 
 from sklearn_permsel import (
     CVPermutationImportance,
+    ForwardPermutationSelector,
     IterativePermutationSelector,
     PermutationSelector,
 )
@@ -29,6 +30,7 @@ METHODS = {
         if name != "max_t"
     },
     "iterative": IterativePermutationSelector(),
+    "forward": ForwardPermutationSelector(),
 }
 # Each case has enough data sets to tell its nominal rate from twice that. Where many features
 # are found, the false share varies little between data sets, and fewer are needed.
@@ -38,6 +40,7 @@ SIMULATED = {
     "mixed types": (cases.mixed_types, 200),
     "half relevant": (cases.half_relevant, 200),
     "heavy-tailed y": (cases.heavy_tailed, 200),
+    "heteroscedastic y": (cases.heteroscedastic, 200),
     "10% positives": (cases.rare_positives, 200),
     "Friedman #1": (cases.friedman, 200),
     "groups of 10": (partial(cases.correlated_groups, group_size=10), 50),
@@ -51,9 +54,14 @@ REAL = {
 }
 
 
+def rate_of(selector):
+    """Name the error rate that a selector controls."""
+    return RATES[getattr(selector, "correction", "fdr_bh")]
+
+
 def run_data_set(case, make_data, seed, methods):
     """Return a record for each method on one data set."""
-    X, y, is_true, is_null, *fit_params = make_data(np.random.default_rng(seed))
+    X, y, is_true, is_null = make_data(np.random.default_rng(seed))
     records = []
     # Through the cache, the corrections share their forests.
     with tempfile.TemporaryDirectory() as cache, warnings.catch_warnings():
@@ -61,12 +69,11 @@ def run_data_set(case, make_data, seed, methods):
         for method in methods:
             selector = clone(METHODS[method])
             selector.set_params(memory=cache, random_state=seed + study.SELECTOR_SEED_OFFSET)
-            selector.fit(X, y, **dict(*fit_params))
+            selector.fit(X, y)
             scores = study.score(selector.support_, is_true, is_null)
-            rate = RATES[getattr(selector, "correction", "fdr_bh")]
             records.append(
                 {"case": case, "method": method, "seed": seed, "nominal": selector.alpha_}
-                | {"error": scores[rate], "power": scores["power"]}
+                | {"error": scores[rate_of(selector)], "power": scores["power"]}
             )
     return records
 
@@ -91,8 +98,21 @@ def lay_out(table, value, error, digits):
     """Put one quantity in a row a case and a column a method."""
     cells = study.percent(table[value], table[error], digits).unstack()
     sets = table.sets.groupby("case", sort=False).max().rename("Sets")
-    laid_out = pd.concat([sets, cells[[name for name in METHODS if name in cells]]], axis=1)
+    laid_out = pd.concat(
+        [sets, cells[[name for name in [*METHODS, "rival"] if name in cells]]], axis=1
+    )
     return study.as_markdown(laid_out[table[value].notna().groupby("case").any()[sets.index]])
+
+
+def report(records):
+    """Print both tables, and fail if a selector's rate does not hold."""
+    table = summarise(records)
+    print("Error rates, percent:\n\n" + lay_out(table, "error", "se", 2))
+    print("\nTrue features found, percent:\n\n" + lay_out(table, "power", "power_se", 1))
+    table = table.query("method != 'rival'")
+    print(f"\nOver two standard errors high:\n{table.query('error > nominal + 2 * se')}")
+    if not table.holds.all():
+        raise SystemExit(f"\nAbove nominal:\n{table[~table.holds]}")
 
 
 def main():
@@ -102,12 +122,7 @@ def main():
         for case, (make, name, count) in REAL.items():
             chosen[case] = (partial(make, folder=options.data, name=name), count)
     chosen = {case: (make, dict.fromkeys(METHODS, n)) for case, (make, n) in chosen.items()}
-    table = summarise(study.run_study(run_data_set, chosen, options))
-    print("Error rates, percent:\n\n" + lay_out(table, "error", "se", 2))
-    print("\nTrue features found, percent:\n\n" + lay_out(table, "power", "power_se", 1))
-    print(f"\nOver two standard errors high:\n{table.query('error > nominal + 2 * se')}")
-    if not table.holds.all():
-        raise SystemExit(f"\nAbove nominal:\n{table[~table.holds]}")
+    report(study.run_study(run_data_set, chosen, options))
 
 
 if __name__ == "__main__":

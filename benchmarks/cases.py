@@ -52,6 +52,11 @@ def heavy_tailed(rng):
     return _first_are_true(X, 2 * X[:, 0] + rng.standard_t(2, 100), 1)
 
 
+def heteroscedastic(rng):
+    X = rng.normal(size=(100, 200))
+    return _first_are_true(X, rng.normal(1.5 * X[:, 0], np.exp(X[:, 0] / 1.5)), 1)
+
+
 def rare_positives(rng):
     X, y = rng.normal(size=(150, 200)), np.arange(150) < 15
     X[y, 0] += 1.5

@@ -69,3 +69,36 @@ def boruta(X, y, seed):
         forest = RandomForestRegressor(max_depth=5, max_features="sqrt")
     values = table.fillna(table.median()).to_numpy(float)
     return BorutaPy(forest, "auto", random_state=seed).fit(values, y).support_
+
+
+def ipss(X, y, fdr):
+    """Integrated path stability selection, at its defaults."""
+    from ipss import ipss
+
+    return np.isin(np.arange(X.shape[1]), ipss(X, y, target_fdr=fdr)["selected_features"])
+
+
+def cox_scores(X, y):
+    """Return the signed statistic of Cox's score test for each column, with Breslow's ties."""
+    X, (events, times) = np.asarray(X, float), (y[name] for name in y.dtype.names)
+    at_risk = times >= times[events][:, None]
+    shares = at_risk / at_risk.sum(axis=1, keepdims=True)
+    means = shares @ X
+    return (X[events] - means).sum(axis=0) / np.sqrt((shares @ X**2 - means**2).sum(axis=0))
+
+
+def cox_test(X, y):
+    return stats.false_discovery_control(2 * stats.norm.sf(abs(cox_scores(X, y)))) <= FDR
+
+
+def linear_model_test(X, y, covariates):
+    """Test each column in a linear model with the covariates."""
+    design = np.column_stack(
+        [np.ones(len(y)), pd.get_dummies(pd.DataFrame(covariates), dtype=float)]
+    )
+    both = np.column_stack([y, _as_table(X)]).astype(float)
+    fit, _, rank, _ = np.linalg.lstsq(design, both, rcond=None)
+    both -= design @ fit
+    r, degrees = stats.pearsonr(both[:, 1:], both[:, :1]).statistic, len(y) - rank - 1
+    pvalues = 2 * stats.t.sf(abs(r) * np.sqrt(degrees / (1 - r**2)), degrees)
+    return stats.false_discovery_control(np.nan_to_num(pvalues, nan=1)) <= FDR

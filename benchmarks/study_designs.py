@@ -61,7 +61,7 @@ def confounded_u_shape(rng):
     return *leading(X[:, ::-1], y + 1.2 * abs(X[:, -1]), 1), fit_params
 
 
-def _as_survival(events, times):
+def as_survival(events, times):
     return np.rec.fromarrays([np.asarray(events, bool), times], names=["event", "time"])
 
 
@@ -73,7 +73,7 @@ def survival(rng, effect=1.0, censoring_effect=0.0):
     risk = terms @ [*np.linspace(0.3, 0.7, 6), 0.9, 0.9, 1.1, 1.1]
     death = rng.exponential(np.exp(-effect * (risk - risk.mean())))
     loss = rng.exponential(1.5 * np.exp(-censoring_effect * cohort))
-    return *leading(X, _as_survival(death <= loss, np.minimum(death, loss)), 10 * (effect != 0)), {}
+    return *leading(X, as_survival(death <= loss, np.minimum(death, loss)), 10 * (effect != 0)), {}
 
 
 def several_responses(rng):
@@ -102,7 +102,7 @@ def time_series(rng, kind, n_true=0):
 def lymphoma(folder):
     """Return the genes, survival and cohort of the study of Lenz et al."""
     table = read(folder, "dlbcl_lenz")
-    return table.iloc[:, 3:], _as_survival(table.event, table.time), table.cohort
+    return table.iloc[:, 3:], as_survival(table.event, table.time), table.cohort
 
 
 def _shuffled_within(rng, labels):

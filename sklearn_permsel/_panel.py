@@ -28,8 +28,9 @@ class Terms:
 
     features: BinnedFeatures
     base: Study  # Without any feature.
-    _tiers: dict[int, list[Floats]] = field(default_factory=dict)  # Ever finer (columns, rows).
-    _n_earned: dict[int, int] = field(default_factory=dict)
+    # For each feature, blocks of (columns, rows): those in the model, and those on offer.
+    _earned: dict[int, list[Floats]] = field(default_factory=dict)
+    _spare: dict[int, list[Floats]] = field(default_factory=dict)
     _unexplained: dict[frozenset[int], float] = field(default_factory=dict)
     _pairs: set[tuple[int, int]] = field(default_factory=set)
 
@@ -37,7 +38,7 @@ class Terms:
         """Return the (columns, rows) of some features, and of the products among them."""
         parts = [np.empty((0, self.features.bins.shape[1]))]
         for feature in chosen:
-            parts += self._tiers_of(feature)[: self._n_earned[feature]]
+            parts += self._earned_by(feature)
         pairs = sorted(pair for pair in self._pairs if set(pair) <= set(chosen))
         return np.vstack([*parts, *map(self._product, pairs)])
 
@@ -79,41 +80,36 @@ class Terms:
                 pair = min(first, second), max(first, second)
                 if first != second and pair not in self._pairs:
                     added = self._beyond(basis, self._product(pair))
-                    residuals = unit_length(self._residuals(basis))
-                    if (
-                        self._chi_squared(residuals, len(basis), added)
-                        > _PRICE_OF_PRODUCT * self._n_responses
-                    ):
+                    if self._pays(basis, added, _PRICE_OF_PRODUCT):
                         self._pairs.add(pair)
                         basis = np.vstack([basis, added])
         for feature in chosen:
-            basis = self._earn_curve(feature, basis)
+            basis = self._earn_curves(feature, basis)
 
-    def _earn_curve(self, feature: int, basis: Floats) -> Floats:
-        """Take the number of further tiers that pays best; return the basis with them."""
-        best, best_profit, added = basis, float(_PRICE_OF_CURVE), basis[:0]
-        residuals = unit_length(self._residuals(basis))
-        for count in range(self._n_earned[feature], len(self._tiers[feature])):
-            new = self._beyond(basis, self._tiers[feature][count])
-            added = np.vstack([added, span(project_off(new, added))])
-            profit = self._chi_squared(
-                residuals, len(basis), added
-            ) - _PRICE_OF_COLUMN * self._n_responses * len(added)
-            if profit > best_profit:
-                best, best_profit = np.vstack([basis, added]), profit
-                self._n_earned[feature] = count + 1
-        return best
+    def _earn_curves(self, feature: int, basis: Floats) -> Floats:
+        """Take each of a feature's spare curves that pays; return the basis with them."""
+        spares, self._spare[feature] = self._spare[feature], []
+        for curve in spares:
+            added = self._beyond(basis, curve)
+            if self._pays(basis, added, _PRICE_OF_CURVE + _PRICE_OF_COLUMN * len(added)):
+                self._earned[feature].append(curve)
+                basis = np.vstack([basis, added])
+            else:
+                self._spare[feature].append(curve)
+        return basis
 
-    def _tiers_of(self, feature: int) -> list[Floats]:
-        if feature not in self._tiers:
+    def _earned_by(self, feature: int) -> list[Floats]:
+        if feature not in self._earned:
             alone = self.features.take(np.array([feature]))
-            basis = Basis(alone)
-            tiers, ranks = [np.vstack([basis.values(), level_indicators(alone)])], basis.ranks()
+            basis, self._spare[feature] = Basis(alone), []
+            self._earned[feature] = [basis.values(), level_indicators(alone)]
             if not alone.is_category[0] and alone.n_bins[0] > 2:
-                tiers += [basis.bend(), ranks, *basis.curves()]
-                tiers.append(np.array(curves(ranks[0], spline_size(self.base.units.count))))
-            self._tiers[feature], self._n_earned[feature] = tiers, 1
-        return self._tiers[feature]
+                ranks = basis.ranks()
+                # The outermost bins are wide, so their values are the least exact.
+                ends = np.vstack([alone.bins == 0, alone.bins == alone.n_bins[0] - 1]) * 1.0
+                spline = np.array(curves(ranks[0], spline_size(self.base.units.count)))
+                self._spare[feature] = [basis.bend(), ranks, ends, *basis.curves(), spline]
+        return self._earned[feature]
 
     def _trend(self, feature: int) -> Floats:
         return Basis(self.features.take(np.array([feature]))).normal_scores()
@@ -132,14 +128,11 @@ class Terms:
     def _responses(self) -> Floats:
         return unit_length(self.base.forest_columns(), 1e-100)
 
-    @property
-    def _n_responses(self) -> int:
-        return len(self._responses)
-
     def _residuals(self, basis: Floats) -> Floats:
         return project_off(self._responses, basis)
 
-    def _chi_squared(self, residuals: Floats, n_columns: int, added: Floats) -> float:
-        """Return what orthonormal columns explain of a model's residuals, of length 1."""
-        fits = residuals @ added.T
-        return float((fits**2).sum() * (self.base.units.degrees_of_freedom - n_columns))
+    def _pays(self, basis: Floats, added: Floats, price: float) -> bool:
+        """Tell whether columns beyond the basis gain this much in chi-squared, a response."""
+        left = 1 - ((self._responses @ basis.T) ** 2).sum(axis=1)
+        shares = ((self._responses @ added.T) ** 2).sum(axis=1) / np.maximum(left, _ROUNDING)
+        return bool(shares.mean() * (self.base.units.degrees_of_freedom - len(basis)) > price)
