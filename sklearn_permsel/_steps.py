@@ -40,7 +40,7 @@ _PRODUCT_PRIOR = 0.08
 _QUICK, _QUICK_SHARE = ("line", "ranks", "bend", "missing", "levels", "one level"), 0.5
 _MAX_FEATURES_OF_GROUP = 10  # Its strongest stand for it in the model.
 _MIN_FREE_SHARE = 1 / 3  # Of the degrees of freedom, what the model must leave.
-_MIN_GAIN_TO_RETEST = 2
+_MIN_GAIN_TO_RETEST, _MAX_ENTRIES = 2, 2
 _PROXY_SHARE = 0.5
 
 
@@ -89,6 +89,7 @@ class _Search:
         self.count = len(self.examiner.hypotheses.sizes)
         self.terms = Terms(self.examiner.features, self.study)
         self.members: list[int] = []  # In their order of entry.
+        self.n_entries = np.zeros(self.count, np.intp)
         self.features_of: dict[int, list[int]] = {}  # What stands for each member in the model.
         self.entry_patterns: dict[int, str] = {}
         # For each member, the log evidence of all hypotheses just before and after it entered.
@@ -96,31 +97,39 @@ class _Search:
         self.after: dict[int, Floats] = {}
 
     def run(self) -> Panel:
-        met: set[int] = set()
+        test = None
         while True:
-            is_cut = self._grow()
-            met.update(self.members)
-            size, test = len(self.members), self._prune()
-            # Dropping a member can make room for another, but must not lead in a circle.
-            others = np.delete(test.pvalues, list(met))
-            if is_cut or len(self.members) == size or not self._passes(others.min(initial=1), 1):
+            is_cut = self._grow(test)
+            test = self._prune()
+            # Dropping members can make room for others.
+            if is_cut or self._next_member(test) is None:
                 return self._report(test)
 
-    def _grow(self) -> bool:
+    def _grow(self, test: _Test | None) -> bool:
         """Add members while they pass; tell whether the limit on their number cut the panel."""
-        limit, newcomers = min(self.count, 2 * (self.most or self.count)), list[int]()
+        newcomers: list[int] = []
         while True:
-            with self.examiner.runner.portion(0.15):
-                test = self._test_outsiders()
+            if test is None:
+                with self.examiner.runner.portion(0.15):
+                    test = self._test_outsiders()
             self.after |= dict.fromkeys(newcomers, test.log_evidence)
-            best = int(test.log_evidence.argmax())
-            if len(self.members) >= limit or not self._passes(test.pvalues[best], 1):
+            if (best := self._next_member(test)) is None:
                 break
-            newcomers = self._enter(best, test)
+            newcomers, test = self._enter(best, test), None
         if self.most is None or len(self.members) <= self.most:
             return False
         self.members = self._best_subset(self.most)
         return True
+
+    def _next_member(self, test: _Test) -> int | None:
+        """Return the best outsider, if it passes and the search may go on."""
+        # Limiting how often one may enter keeps the search from going in a circle.
+        is_free = self.n_entries < _MAX_ENTRIES
+        is_free[self.members] = False
+        if not is_free.any() or len(self.members) >= 2 * (self.most or self.count):
+            return None
+        best = int(np.flatnonzero(is_free)[test.log_evidence[is_free].argmax()])
+        return best if self._passes(test.pvalues[best], 1) else None
 
     def _passes(self, pvalue: float, n_more: int = 0) -> bool:
         """Apply Benjamini and Hochberg's threshold for a panel with `n_more` members."""
@@ -141,6 +150,7 @@ class _Search:
                 entering[owner] = [*entering.get(owner, []), partner]
         for member, features in entering.items():
             self.members.append(member)
+            self.n_entries[member] += 1
             self.features_of[member], self.before[member] = features, test.log_evidence
             self.entry_patterns[member] = str(test.patterns[best])
         self.terms.refine(self._model(self.members), self._model(list(entering)))
@@ -206,6 +216,9 @@ class _Search:
         for tested in self.examiner.runner.each(sets):
             given = [member for member in self.members if member not in tested]
             shuffled = self._shuffled(given, max(1, len(self.members)))
+            if given == self.members and not self._has_room(shuffled):
+                parts.append((list[Look](), tested))
+                continue
             looks = self._statistics(tested, shuffled)
             if given == self.members or self.terms.has_products(self.features_of[int(tested[0])]):
                 looks += self._products(tested, shuffled, False)
