@@ -50,7 +50,10 @@ def genes(folder):
         lists = [iterative(X, y, seed).support_ for seed in SEEDS[:5]]
         overlaps = [(a & b).sum() / (a | b).sum() for a, b in combinations(lists, 2)]
         counts = np.sum(lists, axis=1)
-        yield f"{name}: rank test {rivals.wilcoxon(X, y).sum()}, ours {counts}, Jaccard {min(overlaps):.2f} to {max(overlaps):.2f}"
+        yield (
+            f"{name}: rank test {rivals.wilcoxon(X, y).sum()}, ours "
+            f"{counts}, Jaccard {min(overlaps):.2f} to {max(overlaps):.2f}"
+        )
 
 
 def markers(folder):
@@ -61,7 +64,12 @@ def markers(folder):
     is_marker = pd.DataFrame(tests, X.columns) <= 0.05 / X.shape[1]
     for name, own in is_marker.items():
         only = own & (is_marker.sum(axis=1) == 1)
-        yield f"srbct, {name}: {summary.selected[own].mean():.0%} of {own.sum()} found; named for {(summary.effect_on[own] == name).mean():.0%}, and for {(summary.effect_on[only] == name).mean():.0%} of those that mark no other class"
+        yield (
+            f"srbct, {name}: {summary.selected[own].mean():.0%} of "
+            f"{own.sum()} found; named for {(summary.effect_on[own] == name).mean():.0%}, "
+            f"and for {(summary.effect_on[only] == name).mean():.0%} of "
+            "those that mark no other class"
+        )
 
 
 def few_columns(_):
@@ -89,7 +97,11 @@ def survival(folder):
     for name, (X, y) in {"dlbcl_lenz": study_designs.lymphoma(folder)[:2], "nki70": nki70}.items():
         summary, theirs = iterative(X, y).summary().loc[X.columns], rivals.cox_test(X, y)
         agree = np.sign(summary.effect) == np.sign(rivals.cox_scores(X, y))
-        yield f"{name}: Cox {theirs.sum()}, ours {summary.selected.sum()}, both {summary.selected[theirs].sum()}; same sign in {agree[summary.selected & theirs].mean():.0%} of those"
+        yield (
+            f"{name}: Cox {theirs.sum()}, ours {summary.selected.sum()}, "
+            f"both {summary.selected[theirs].sum()}; same sign in "
+            f"{agree[summary.selected & theirs].mean():.0%} of those"
+        )
     selector = IterativePermutationSelector(min_features_to_select=1, random_state=FIRST_SEED)
     pipeline = make_pipeline(selector, CoxPHSurvivalAnalysis(alpha=1))
     grid = {"iterativepermutationselector__alpha": [0.05, 0.2]}
@@ -113,7 +125,7 @@ def lipids(folder):
 
 def row_orders(folder):
     """No real table is a time series."""
-    names = "golub colon srbct riboflavin mice_albino madelon ames titanic adult".split()
+    names = ["golub", "colon", "srbct", "riboflavin", "mice_albino", "madelon", "ames", "titanic", "adult"]
     tables = {name: load(folder, name) for name in names}
     microbes, mice = read(folder, "hmp2_ibd"), read(folder, "nutrimouse")
     tables["hmp2_ibd"] = microbes.iloc[:, -151:], microbes.diagnosis
@@ -140,7 +152,12 @@ def panels(folder):
         correlation = np.mean(
             [abs(np.corrcoef(x.T))[np.triu_indices(x.shape[1], 1)].mean() for x in chosen]
         )
-        yield f"breast cancer, {type(selector).__name__}: accuracy {run['test_accuracy'].mean():.3f}, AUC {run['test_roc_auc'].mean():.3f}, {np.mean([x.shape[1] for x in chosen])} features, correlation {correlation:.2f}"
+        yield (
+            f"breast cancer, {type(selector).__name__}: accuracy "
+            f"{run['test_accuracy'].mean():.3f}, AUC "
+            f"{run['test_roc_auc'].mean():.3f}, {np.mean([x.shape[1] for x in chosen])} "
+            f"features, correlation {correlation:.2f}"
+        )
     for name in ("golub", "riboflavin"):
         X, y = load(folder, name)
         y = (y == "AML") * 1.0 if name == "golub" else y
@@ -158,7 +175,10 @@ def panels(folder):
                 return_estimator=True,
             )
             size = np.mean([np.count_nonzero(fit[-1].coef_) for fit in run["estimator"]])
-            yield f"{name}, {method}: R2 {1 + run['test_score'].mean() / y.var():.2f}, {size} features"
+            yield (
+                f"{name}, {method}: R2 {1 + run['test_score'].mean() / y.var():.2f}, "
+                f"{size} features"
+            )
 
 
 def house_prices(folder):
@@ -182,7 +202,10 @@ def house_prices(folder):
             scoring="neg_root_mean_squared_error",
             return_estimator=True,
         )
-        yield f"ames: RMSE {-run['test_score'].mean():.4f} from {[fit[-1].n_features_in_ for fit in run['estimator']]} columns"
+        yield (
+            f"ames: RMSE {-run['test_score'].mean():.4f} from "
+            f"{[fit[-1].n_features_in_ for fit in run['estimator']]} columns"
+        )
 
 
 def redundancy(_):
@@ -210,7 +233,11 @@ def feature_groups(_):
                     selector.set_params(feature_groups=np.arange(300) // 30).fit(X, y).support_[0]
                 )
                 alone.append(rivals.t_test(X, y)[:30].mean())
-        yield f"{kind.__name__}: p <= 0.05 in {np.mean(null, axis=0)} of 100 null sets; weak group found in {np.mean(weak):.0%} of 15 (a t-test finds {np.mean(alone):.0%} of its members)"
+        yield (
+            f"{kind.__name__}: p <= 0.05 in {np.mean(null, axis=0)} of 100 "
+            f"null sets; weak group found in {np.mean(weak):.0%} of 15 (a "
+            f"t-test finds {np.mean(alone):.0%} of its members)"
+        )
 
 
 def chromosomes(folder):

@@ -49,17 +49,22 @@ def _numeric(X, y, selector):
     for position in categories:
         codes = pd.factorize(table.iloc[:, position])[0]
         table.isetitem(position, np.where(codes < 0, np.nan, codes))
-    y = np.asarray(y, float) if selector.task_ == "regression" else pd.factorize(np.asarray(y))[0]
+    y = pd.factorize(np.asarray(y))[0] if _has_classes(selector) else np.asarray(y, float)
     return table.to_numpy(float), categories, y
+
+
+def _has_classes(selector):
+    return selector.task_ not in ("regression", "survival")
 
 
 def _is_cross_validated(selector):
     return isinstance(selector, CVPermutationImportance)
 
 
-def ranger(selector, X, y, weights):
+def ranger(selector, X, y, weights, survival_rule=None):
     if not shutil.which("Rscript"):
         return None
+    events, y = (y.event, y.time) if survival_rule else (None, y)
     values, categories, y = _numeric(X, y, selector)
     importance = getattr(selector, "importance", "permutation").replace(
         "auto", "impurity_corrected"
@@ -68,7 +73,8 @@ def ranger(selector, X, y, weights):
         "rows": len(y),
         "features": values.shape[1],
         "categories": f"c({','.join(str(position + 1) for position in categories)})",
-        "classes": int(selector.task_ != "regression"),
+        "classes": int(_has_classes(selector)),
+        "survival_rule": f'"{survival_rule or ""}"',
         "weighted": int(weights is not None),
         "holdout": int(_is_cross_validated(selector)),
         "importance": f'"{importance}"',
@@ -77,7 +83,7 @@ def ranger(selector, X, y, weights):
         "threads": selector.n_jobs,
     }
     with tempfile.TemporaryDirectory() as folder:
-        for name, array in {"X": values.T, "y": y, "weights": weights}.items():
+        for name, array in {"X": values.T, "y": y, "weights": weights, "events": events}.items():
             np.asarray(array, float).tofile(Path(folder, name))
         Path(folder, "job.R").write_text(f"list({', '.join(f'{k}={v}' for k, v in job.items())})\n")
         command = ["Rscript", Path(__file__).with_name("ranger.R"), folder]

@@ -19,6 +19,10 @@ settings <- list(
   respect.unordered.factors = if (length(job$categories)) "order" else "ignore"
 )
 if (job$weighted) settings$case.weights <- read_doubles("weights", job$rows)
+if (nzchar(job$survival_rule)) {
+  settings$splitrule <- job$survival_rule
+  y <- survival::Surv(y, read_doubles("events", job$rows))
+}
 
 if (job$holdout) table <- data.frame(y = y, x)
 
@@ -27,7 +31,7 @@ grow <- function(n_trees) {
   if (job$holdout) {
     do.call(holdoutRF, c(settings, list(data = quote(table), dependent.variable.name = "y")))
   } else {
-    do.call(ranger, c(settings, list(x = quote(x), y = sample(y), importance = job$importance)))
+    do.call(ranger, c(settings, list(x = quote(x), y = y[sample(job$rows)], importance = job$importance)))
   }
 }
 

@@ -37,7 +37,8 @@ def check_count(value: Any, name: str, minimum: int) -> int:
 def check_alpha(alpha: Any) -> float:
     """Require a significance level."""
     if not isinstance(alpha, Real) or not 0 < float(alpha) < 1:
-        raise ValueError(f"alpha must be a number between 0 and 1; got {alpha!r}.")
+        hint = " For Pomona's p.t=0, use PermutationSelector(alpha=None)." * (alpha == 0)
+        raise ValueError(f"alpha must be a number between 0 and 1; got {alpha!r}.{hint}")
     return float(alpha)
 
 

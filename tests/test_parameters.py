@@ -62,6 +62,7 @@ def test_a_bad_shared_parameter_is_named(no_work, kind, parameters):
 @pytest.mark.parametrize(
     ("selector", "message"),
     [
+        (PermutationSelector(alpha=0), r"p.t=0, use PermutationSelector\(alpha=None"),
         (PermutationSelector(n_permutations=0), "n_permutations"),
         (PermutationSelector(n_permutations=2, correction="holm"), "n_permutations"),
         (PermutationSelector(alpha=0.001), "n_permutations to at least 999"),
