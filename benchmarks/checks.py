@@ -125,7 +125,17 @@ def lipids(folder):
 
 def row_orders(folder):
     """No real table is a time series."""
-    names = ["golub", "colon", "srbct", "riboflavin", "mice_albino", "madelon", "ames", "titanic", "adult"]
+    names = [
+        "golub",
+        "colon",
+        "srbct",
+        "riboflavin",
+        "mice_albino",
+        "madelon",
+        "ames",
+        "titanic",
+        "adult",
+    ]
     tables = {name: load(folder, name) for name in names}
     microbes, mice = read(folder, "hmp2_ibd"), read(folder, "nutrimouse")
     tables["hmp2_ibd"] = microbes.iloc[:, -151:], microbes.diagnosis
