@@ -52,6 +52,16 @@ REAL = {
     "colon + nulls": (cases.known_nulls, "colon", 60),
     "riboflavin + nulls": (cases.known_nulls, "riboflavin", 60),
 }
+# Where no true feature has a proxy, so that "needed" and "related" mean the same.
+FOR_FORWARD = (
+    "pure noise",
+    "one among correlated",
+    "mixed types",
+    "heavy-tailed y",
+    "heteroscedastic y",
+    "10% positives",
+    "colon, y shuffled",
+)
 
 
 def rate_of(selector):
@@ -121,7 +131,10 @@ def main():
     if options.data:
         for case, (make, name, count) in REAL.items():
             chosen[case] = (partial(make, folder=options.data, name=name), count)
-    chosen = {case: (make, dict.fromkeys(METHODS, n)) for case, (make, n) in chosen.items()}
+    chosen = {
+        case: (make, dict.fromkeys(METHODS, count) | {"forward": count * (case in FOR_FORWARD)})
+        for case, (make, count) in chosen.items()
+    }
     report(study.run_study(run_data_set, chosen, options))
 
 

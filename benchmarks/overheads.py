@@ -61,7 +61,8 @@ def designs():
     ):
         base = seconds(kind(), X, plain)
         adjusted = seconds(kind(), X, plain, covariates=covariates)
-        ratios = f"covariates {adjusted / base:.2f}x, survival {seconds(kind(), X, survival) / base:.2f}x"
+        timed = seconds(kind(), X, survival)
+        ratios = f"covariates {adjusted / base:.2f}x, survival {timed / base:.2f}x"
         yield f"{kind.__name__}: {base:.2f} s; {ratios}"
     classes = plain > np.median(plain)
     times = [

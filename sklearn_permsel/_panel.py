@@ -68,6 +68,8 @@ class Terms:
         units, others = self.base.units, partners[partners != feature]
         trends = partner_trends(self.features, others, units)
         own = units.contrasts(self._trend(feature))
+        if not len(others):
+            return feature
         fits = (trends @ (self._residuals(self._basis(chosen)) * own).T) ** 2
         return int(others[(fits.sum(axis=1) / (trends**2 @ own[0] ** 2 + 1e-12)).argmax()])
 
@@ -132,7 +134,8 @@ class Terms:
         return project_off(self._responses, basis)
 
     def _pays(self, basis: Floats, added: Floats, price: float) -> bool:
-        """Tell whether columns beyond the basis gain this much in chi-squared, a response."""
+        """Tell whether columns beyond the basis gain this much in chi-squared, for any response."""
         left = 1 - ((self._responses @ basis.T) ** 2).sum(axis=1)
         shares = ((self._responses @ added.T) ** 2).sum(axis=1) / np.maximum(left, _ROUNDING)
-        return bool(shares.mean() * (self.base.units.degrees_of_freedom - len(basis)) > price)
+        chi_squared = shares.max() * (self.base.units.degrees_of_freedom - len(basis))
+        return bool(chi_squared > price + 2 * np.log(len(shares)))

@@ -63,7 +63,7 @@ class Plan(NamedTuple):
 
     alpha: float
     n_permutations: Any
-    mtry: Any
+    mtry: Any  # Stored selectors hold it.
 
     def widths(self, n_features: int, n_rows: int, n_columns: int) -> Widths:
         """Take enough shuffles for a lone feature to pass, and more where they are cheap."""

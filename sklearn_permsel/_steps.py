@@ -38,7 +38,9 @@ _PRIORS = {
 _PRODUCT_PRIOR = 0.08
 # These looks come first, and alone may spend this share of a step's threshold.
 _QUICK, _QUICK_SHARE = ("line", "ranks", "bend", "missing", "levels", "one level"), 0.5
-_MAX_FEATURES_OF_GROUP = 10  # Its strongest stand for it in the model.
+# A group's strongest features stand for it in the model: up to this many, and this share of what
+# degrees of freedom are left.
+_MAX_FEATURES_OF_GROUP, _GROUP_SHARE = 50, 1 / 4
 _MIN_FREE_SHARE = 1 / 3  # Of the degrees of freedom, what the model must leave.
 _MIN_GAIN_TO_RETEST, _MAX_ENTRIES = 2, 2
 _PROXY_SHARE = 0.5
@@ -142,18 +144,22 @@ class _Search:
         hypotheses, model = self.examiner.hypotheses, self._model(self.members)
         columns = hypotheses.features_of([best])
         strongest = columns[np.argsort(-test.feature_strengths[columns], kind="stable")]
-        entering = {best: strongest[:_MAX_FEATURES_OF_GROUP].tolist()}
+        room = _GROUP_SHARE * (self.study.units.degrees_of_freedom - len(model))
+        entering = {best: strongest[: int(np.clip(room, 1, _MAX_FEATURES_OF_GROUP))].tolist()}
         if test.patterns[best] == "interaction":
             partner = self.terms.best_partner(entering[best][0], self._partners(True), model)
             owner = int(hypotheses.best_owners(np.argsort(np.argsort(-test.log_evidence)))[partner])
-            if partner not in model and owner not in self.members:
+            if partner not in [*model, *entering[best]] and owner not in self.members:
                 entering[owner] = [*entering.get(owner, []), partner]
         for member, features in entering.items():
             self.members.append(member)
             self.n_entries[member] += 1
             self.features_of[member], self.before[member] = features, test.log_evidence
             self.entry_patterns[member] = str(test.patterns[best])
-        self.terms.refine(self._model(self.members), self._model(list(entering)))
+        leaders = [
+            feature for features in entering.values() for feature in (features[0], features[-1])
+        ]
+        self.terms.refine(self._model(self.members), list(dict.fromkeys(leaders)))
         return list(entering)
 
     def _best_subset(self, size: int) -> list[int]:

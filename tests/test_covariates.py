@@ -175,3 +175,33 @@ def test_the_logistic_fit_matches_scikit_learns(rng):
         LogisticRegression(C=1e9, tol=1e-9).fit(covariates.T, y).decision_function(covariates.T)
     )
     assert_allclose(fit_logistic(centred_span(covariates), y * 1.0, 1e-9), expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("kind", SEARCHES)
+def test_one_wild_y_does_not_hide_the_features(kind, rng):
+    values = rng.normal(size=(200, 10))
+    y = np.where(np.arange(200) == 7, 9999, values[:, :3].sum(axis=1) + rng.normal(size=200))
+    selector = quick(kind).fit(values, y, covariates=rng.normal(size=200))
+    assert selector.support_[:3].all()
+    assert selector.summary().effect["x0"] > 0.3
+
+
+def test_batches_coded_by_numbers_are_adjusted_as_a_category_is(rng):
+    batch = rng.integers(20, size=200)
+    shifts = rng.normal(size=20)[batch]
+    values, y = rng.normal(shifts[:, None], 1, (200, 10)), rng.normal(shifts)
+    effects = [
+        quick(IterativePermutationSelector)
+        .fit(values, y, covariates=each)
+        .summary()
+        .effect.sort_index()
+        for each in (batch, pd.Categorical(batch))
+    ]
+    assert_allclose(*effects, atol=1e-6)
+
+
+def test_a_rare_class_that_covariates_set_apart_by_chance_is_not_refused(rng):
+    y = np.arange(N) < 3
+    assert (
+        quick(PermutationSelector).fit(X, y, covariates=rng.normal(8 * y)).task_ == "classification"
+    )

@@ -92,6 +92,7 @@ def test_a_one_hot_block_stays_whole(rng, kind):
     ("groups", "message"),
     [
         ({"p": ["a", "TP53"], "q": ["BRCA1", 99]}, r"lacks: \['TP53', 'BRCA1', 99\]"),
+        (pd.Series("p", list("Hgfedcba")), r"lacks: \['H'\]"),
         ({"p": []}, "without columns"),
         ({"h": ["a", "b"]}, "Rename"),
         (["p", "q"], "2 labels, but X has 8"),

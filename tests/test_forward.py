@@ -117,3 +117,15 @@ def test_the_plot_shows_the_steps_in_order_and_what_each_added():
     assert_allclose(dots["selected"], summary.importance[:5])
     assert_allclose(dots["all steps so far"][:3], summary.importance[:3].cumsum())
     plt.close("all")
+
+
+def test_a_copy_of_a_large_group_is_not_needed(rng):
+    X = np.tile(rng.normal(size=(200, 15)), 2)
+    selector = fit(X, X.sum(axis=1) + rng.normal(size=200), feature_groups=["a"] * 15 + ["b"] * 15)
+    assert selector.support_.sum() == 15
+
+
+def test_a_product_in_one_of_many_responses_is_kept(rng):
+    X, y = rng.normal(size=(200, 10)), rng.normal(size=(200, 20))
+    y[:, 0] += 1.5 * X[:, 0] * X[:, 1]
+    assert fit(X, y).support_[:2].all()

@@ -82,9 +82,10 @@ def test_a_regressor_fits_the_scores():
     assert PermutationSelector(Ridge(), n_permutations=19).fit(X, Y).support_[:2].all()
 
 
-def test_two_columns_that_may_be_survival_are_warned_of():
+@pytest.mark.parametrize("times", [TIME, np.arange(N) % 10 + 1])
+def test_two_columns_that_may_be_survival_are_warned_of(times):
     with pytest.warns(UserWarning, match="task='survival'"):
-        quick(PermutationSelector).fit(X, np.column_stack([TIME, EVENT]))
+        quick(PermutationSelector).fit(X, np.column_stack([times, EVENT]))
 
 
 @pytest.mark.parametrize(
@@ -191,3 +192,23 @@ def test_a_doubtful_order_is_warned_of_and_an_estimator_is_refused(rng):
         quick(PermutationSelector, n_estimators=2).fit(mild[:, 1:], mild[:, 0])
     with pytest.raises(ValueError, match="row_order='none'"):
         PermutationSelector(Ridge()).fit(walks[:, 1:], walks[:, 0])
+
+
+def test_rows_sorted_by_a_driving_feature_are_not_a_time_series(rng):
+    x = np.sort(rng.normal(size=N))
+    table, y = np.column_stack([x, x[:, None] + 0.5 * X[:, :4]]), x + 0.7 * rng.normal(size=N)
+    with pytest.warns(UserWarning, match="merely sorted"):
+        assert quick(IterativePermutationSelector).fit(table, y).support_.all()
+
+
+def test_a_clock_among_the_columns_does_not_hide_a_shared_trend(rng):
+    trend = np.linspace(0, 8, N)
+    table = pd.DataFrame(X + trend[:, None]).assign(day=pd.bdate_range("2020", periods=N))
+    assert quick(PermutationSelector).fit(table, rng.normal(trend)).row_order_ == "time"
+
+
+def test_many_series_as_y_take_fewer_lags_and_short_series_are_refused(rng):
+    walks = series(rng, 1, (100, 26))
+    assert quick(PermutationSelector).fit(walks[:, :6], walks[:, 6:]).row_order_ == "time"
+    with pytest.raises(ValueError, match="series of at least 4 rows"):
+        PermutationSelector(row_order="time").fit(X, TIME, groups=np.arange(N) // 2)

@@ -25,7 +25,7 @@ def read_feature_groups(X: Table, feature_groups: Any) -> tuple[Hypotheses, list
         found = iter(locate_columns(X, flat, "feature_groups"))
         groups = {name: sorted({next(found) for _ in columns}) for name, columns in wanted.items()}
     else:
-        groups = _group_by_label(feature_groups, labels)
+        groups = _group_by_label(feature_groups, X)
     if empty := [name for name, columns in groups.items() if not columns]:
         raise ValueError(f"feature_groups has groups without columns: {empty[:20]}. Drop them.")
     alone = sorted(set(range(len(labels))).difference(*groups.values()))
@@ -37,17 +37,15 @@ def read_feature_groups(X: Table, feature_groups: Any) -> tuple[Hypotheses, list
     return Hypotheses(starts, np.concatenate(sets), len(labels)), names
 
 
-def _group_by_label(given: Any, labels: list[Any]) -> dict[Any, list[int]]:
+def _group_by_label(given: Any, X: Table) -> dict[Any, list[int]]:
     if isinstance(given, str) or not hasattr(given, "__len__"):
         raise ValueError(
             f"feature_groups must map names to columns, or give one label a column; got {given!r}."
         )
-    if (
-        is_pandas_like_series(given)
-        and len(given) == len(labels)
-        and set(given.index) == set(labels)
-    ):
-        given = given.loc[labels]
+    labels = column_labels(X)
+    if is_pandas_like_series(given) and is_frame(X) and given.index.dtype.kind not in "iu":
+        locate_columns(X, list(given.index), "feature_groups")
+        given = given.reindex(labels)
     names = given.tolist() if isinstance(given, np.ndarray) else list(given)
     if len(names) != len(labels):
         raise ValueError(

@@ -113,7 +113,8 @@ def _warn_if_like_survival(targets: list[Target]) -> None:
         return
     for events, times in (targets, targets[::-1]):
         is_event = events.n_classes == 2 and set(events.class_names) == {0, 1}
-        if is_event and not times.n_classes and times.values.min() >= 0:
+        is_time = times.grades is not None or (not times.n_classes and times.values.min() >= 0)
+        if is_event and is_time:
             warn(
                 "y has a 0/1 column and a positive one, which are read as two responses. If they "
                 "are an event and its time, set task='survival'. If not, make the first a "

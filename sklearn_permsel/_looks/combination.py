@@ -14,7 +14,7 @@ Floats = NDArray[np.float64]
 Singles = NDArray[np.float32]
 
 _MAX_LOG_EVIDENCE = 60  # Far beyond any shuffle, and safe to add up in single precision.
-_MAX_LOG_DOUBLE = 600
+MAX_LOG_DOUBLE = 600
 _LEARNING_STEPS = 3
 _LATER_PRIOR = 0.5  # The prior weight of a later round, beside 1 for the first.
 _LUCKY = 0.98
@@ -115,9 +115,9 @@ class Combination:
         priors *= (_LATER_PRIOR if self._sums else 1) / np.maximum(priors.sum(axis=0), _TINY)
         weights = priors
         evidence = np.exp(
-            np.minimum([look.values[:, 0] for look in looks], _MAX_LOG_DOUBLE, dtype=float)
+            np.minimum([look.values[:, 0] for look in looks], MAX_LOG_DOUBLE, dtype=float)
         )
-        earlier = np.exp(np.minimum(self.log_evidence()[tested], _MAX_LOG_DOUBLE))
+        earlier = np.exp(np.minimum(self.log_evidence()[tested], MAX_LOG_DOUBLE))
         pvalues = np.zeros(len(self._strata))  # Earlier finds count as discoveries.
         level = np.log(len(pvalues) / (self._alpha / 2 * max(1, len(pvalues) - len(tested))))
         trust = np.array([[_beyond_chance(look, level) if self._sums else 1] for look in looks])

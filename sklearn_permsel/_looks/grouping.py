@@ -6,22 +6,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._inference.hypotheses import Hypotheses
-from .combination import Look
+from .combination import MAX_LOG_DOUBLE, Look
 from .tails import calibrate_by_stratum, chi_squared_deviance
 
 Floats = NDArray[np.floating]
 
 _SUMMED = ("line", "ranks", "levels", "curve")  # Where many weak effects are likely.
-_MAX_LOG_EVIDENCE = 600
 
 
 def group_looks(look: Look, hypotheses: Hypotheses, strata: NDArray[np.intp]) -> Iterator[Look]:
     """Look for a strong member by the mean of 1/p, and for many weak ones by the sum of -log p."""
     calibrate_by_stratum(look.values, look.applies, strata)
     counts = hypotheses.sums(look.applies * 1.0)
-    evidence = (
-        np.exp(np.minimum(look.values, _MAX_LOG_EVIDENCE, dtype=float)) * look.applies[:, None]
-    )
+    evidence = np.exp(np.minimum(look.values, MAX_LOG_DOUBLE, dtype=float)) * look.applies[:, None]
     means = hypotheses.sums(evidence) / np.maximum(counts, 1)[:, None]
     yield look._replace(values=np.log(np.maximum(means, 1)).astype(np.float32), applies=counts > 0)
     if look.name in _SUMMED:

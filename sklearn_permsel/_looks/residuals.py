@@ -87,7 +87,9 @@ def residuals_of(
         kind = Kind.CLASS_RESIDUALS if response.are_classes else response.kind
         return response._replace(columns=np.array(columns), kind=kind)
     # Effects add up on y's own scale, or else often on that of its normal scores.
-    scales = unit_length(np.vstack([centred, units.centred(normal_scores(centred))]), 1e-12)
+    scales = unit_length(
+        np.vstack([centred, units.centred(normal_scores(units.centred(response.tamed)))]), 1e-12
+    )
     best = min(scales, key=lambda y: min((find(y) ** 2).sum() for find in candidates))
     return response._replace(columns=errors(best)[None], kind=Kind.RESIDUALS)
 

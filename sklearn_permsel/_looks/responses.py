@@ -46,6 +46,18 @@ class Response(NamedTuple):
     predictors: Floats | None = None
 
     @property
+    def tamed(self) -> Floats:
+        """The columns, with far outliers pulled in but kept in order.
+
+        Ranks are taken after the covariates are removed, and one outlier would decide that fit.
+        """
+        low, high = np.quantile(self.columns, [0.05, 0.95], axis=1, keepdims=True)
+        width = np.where(high > low, high - low, np.inf)
+        inside = np.clip(self.columns, low - 2 * width, high + 2 * width)
+        excess = (self.columns - inside) / width
+        return np.asarray(inside + np.arcsinh(excess) * (high - low) / 100)
+
+    @property
     def are_classes(self) -> bool:
         """Whether the columns stand for classes."""
         return self.kind in (Kind.CLASSES, Kind.CLASS_RESIDUALS)
@@ -150,8 +162,9 @@ def shuffle_response(
     if response.are_classes:
         each_class = shuffled(centred) if len(centred) > 1 else None
         return ShuffledResponse(scores, scores, scores, None, each_class, response.prior)
-    ranks = scores if response.kind is Kind.SCORES else shuffled(ranks_of(centred))
-    distances = np.abs(centred - np.median(centred))
+    tamed = units.centred(response.tamed)
+    ranks = scores if response.kind is Kind.SCORES else shuffled(ranks_of(tamed))
+    distances = np.abs(tamed - np.median(tamed))
     spread = shuffled(normal_scores(distances)) if response.kind is Kind.NUMBERS else None
     return ShuffledResponse(shuffled(centred), ranks, scores, spread, None, response.prior)
 
@@ -164,7 +177,7 @@ def shuffle_scores(
     if isinstance(response.observed, Survival):
         columns = response.observed.wilcoxon_scores(response.columns[0])[None]
     elif not response.are_classes:
-        columns = normal_scores(columns)
+        columns = normal_scores(units.centred(response.tamed))
     elif len(columns) > 1:  # Classes add up to 1, so they span one dimension fewer.
         columns = np.vstack([span(columns), np.zeros_like(columns)])[: len(columns) - 1]
     return _shuffled(columns, units, permutations)

@@ -1,5 +1,6 @@
 """From covariates to the columns of a flexible linear model."""
 
+from collections.abc import Iterator
 from itertools import combinations
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from .._input.cells import Column
 Floats = NDArray[np.float64]
 
 _UNITS_PER_COLUMN = 5  # Curves and products are added only while this many units remain for each.
+_UNITS_PER_CODE, _MAX_CODES = 4, 100
 _MAX_INNER_KNOTS = 8
 _MAX_DESIGN_CELLS = 2**28
 
@@ -38,7 +40,11 @@ def make_design(covariates: list[Column], n_rows: int, n_units: int) -> Design:
     lines = [_standardised(values) for values in numbers]
     columns = [*lines, *gaps]
     columns += [levels == level for levels in level_sets for level in range(levels.max())]
-    room = n_units // _UNITS_PER_COLUMN - n_basic
+    for levels in _codes_among(numbers):
+        if len(columns) + levels.max() < min(n_units / _UNITS_PER_CODE, _MAX_DESIGN_CELLS / n_rows):
+            columns += [levels == level for level in range(2, levels.max() + 1)]
+            factors.append(levels)
+    room = n_units // _UNITS_PER_COLUMN - len(columns)
     curved = [line for line in lines if len(np.unique(line)) > 2]
     size = min(spline_size(n_units), room // max(1, len(curved)))
     columns += [curve for line in curved for curve in curves(line, size)]
@@ -66,6 +72,14 @@ def curves(line: Floats, size: int) -> list[Floats]:
     return list(BSpline.design_matrix(line, knots, 3).toarray().T[1:-1])
 
 
+def _codes_among(numbers: list[NDArray[np.floating]]) -> Iterator[NDArray[np.intp]]:
+    """Yield the levels of whole numbers. They may stand for batches, which no curve can follow."""
+    for values in numbers:
+        distinct, levels = np.unique(values, return_inverse=True)
+        if 2 < len(distinct) <= _MAX_CODES and not (distinct % 1 > 0).any():
+            yield levels
+
+
 def _varies(values: NDArray[np.floating]) -> bool:
     return bool(np.fmax.reduce(values) > np.fmin.reduce(values))
 
@@ -82,5 +96,6 @@ def _check_size(n_columns: int, n_rows: int, n_units: int) -> None:
         raise ValueError(
             f"The covariates need {n_columns:,} columns, one for each number and level, which is "
             f"more than {n_units:,} {noun} can bear. Use fewer, merge levels, or pass a label with "
-            "many levels, such as subjects or matched sets, as groups."
+            "many levels, such as subjects or matched sets, as groups. For rows in time order "
+            "(see row_order), each column of y counts too."
         )

@@ -23,10 +23,9 @@ def effect_columns(
     Both are empty for a feature without an order.
     """
     units, responses = study.units, [each for each in study.responses if each.is_primary]
-    centred = [units.centred(each.columns) for each in responses]
     columns = [
-        part if each.are_classes else ranks_of(part)
-        for each, part in zip(responses, centred, strict=True)
+        each.columns if each.are_classes else ranks_of(units.centred(each.tamed))
+        for each in responses
     ]
     effects = _rank_correlations(features, unit_length(units.centred(np.vstack(columns))), units)
     strongest = np.nan_to_num(np.abs(effects)).argmax(axis=1)

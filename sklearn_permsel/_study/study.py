@@ -24,6 +24,7 @@ from .time_series import Series, past_of, resolve_series
 Floats = NDArray[np.float64]
 
 _CLASS_PENALTY = 0.5
+_MIN_CLASS_TO_TELL = 10
 _ROUNDING = 1e-6
 
 
@@ -109,7 +110,7 @@ def read_study(
     units = _first_units(samples)
     _check_responses_move_alike(samples)
     columns = read_covariates(X, own_covariates, covariates, samples.kept_rows)
-    series = resolve_series(row_order, X, samples, units)
+    series = resolve_series(row_order, X, columns, samples, units)
     if series is not None:
         columns += past_of(samples, series)
     design = make_design(columns, len(units.of_row), units.count)
@@ -177,7 +178,11 @@ def _is_determined(response: Response, units: Units) -> bool:
         return bool(units.centred(response.columns).std() <= _ROUNDING * response.columns.std())
     if isinstance(observed, Survival):
         return observed.follows(predictors[0])
-    return all(
+    if units.centred(observed).std() <= _ROUNDING * observed.std():
+        return True
+    # A few rows can be set apart by chance.
+    sizes = observed.sum(axis=1)
+    return min(*sizes, *(units.count - sizes)) >= _MIN_CLASS_TO_TELL and all(
         log_odds[is_in].min(initial=np.inf) > log_odds[~is_in].max(initial=-np.inf)
         for log_odds, is_in in zip(predictors, observed > 0.5, strict=True)
     )
