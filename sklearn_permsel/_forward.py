@@ -158,7 +158,7 @@ class ForwardPermutationSelector(BaseSelector):
         details, gains = self._evidence.details, self._evidence.importances[shown]
         steps, patterns, proxies = (details[name][shown] for name in ("step", "pattern", "proxies"))
         notes = [
-            f"step {step}: {pattern}" + f", {len(others)} proxies" * bool(others) if step else ""
+            f"step {step}: {pattern}" + f", stands for {len(others)}" * bool(others) if step else ""
             for step, pattern, others in zip(steps, patterns, proxies, strict=True)
         ]
         so_far = np.where(steps, np.cumsum(gains), np.nan)[:, None]
