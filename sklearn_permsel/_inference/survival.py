@@ -1,6 +1,6 @@
 """Right-censored times, as numbers that any statistic can take."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,12 +31,17 @@ class Survival(NamedTuple):
 
         The baseline hazard is Breslow's, from the `train` rows or from all.
         """
-        risks = (
-            np.ones(len(self.times)) if log_risks is None else np.exp(log_risks - log_risks.max())
-        )
         ranks = np.unique(self.times, return_inverse=True)[1]
-        is_used = np.ones(len(ranks)) if train is None else np.bincount(train, minlength=len(ranks))
-        hazards = np.bincount(ranks, self.events * is_used) / _at_risk(ranks, risks * is_used)
+        risks = np.ones(len(ranks)) if log_risks is None else np.exp(log_risks - log_risks.max())
+        is_used = 1 if train is None else np.bincount(train, minlength=len(ranks))
+        return self._residuals(
+            ranks, risks, _at_risk(ranks, risks * is_used), self.events * is_used
+        )
+
+    def _residuals(
+        self, ranks: NDArray[np.intp], risks: Floats, at_risk: Floats, counted_events: NDArray[Any]
+    ) -> Floats:
+        hazards = np.bincount(ranks, counted_events) / at_risk
         return np.asarray(self.events - risks * np.cumsum(hazards)[ranks])
 
     def wilcoxon_scores(self, residuals: Floats) -> Floats:
@@ -62,8 +67,9 @@ class Survival(NamedTuple):
 
         def loss(log_risks: Floats) -> tuple[float, Floats]:
             log_risks = log_risks - log_risks.max()
-            terms = np.log(_at_risk(ranks, np.exp(log_risks)))[ranks] - log_risks
-            return float(terms[self.events].sum()), self.residuals(log_risks)
+            at_risk = _at_risk(ranks, risks := np.exp(log_risks))
+            value = (np.log(at_risk)[ranks] - log_risks)[self.events].sum()
+            return float(value), self._residuals(ranks, risks, at_risk, self.events)
 
         return fit_predictor(basis * np.sqrt(len(ranks)), loss, _PENALTY)
 
