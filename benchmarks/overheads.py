@@ -1,6 +1,6 @@
 """Time the two searches, and what covariates and survival add to a fit, on one thread.
 
-OPENBLAS_NUM_THREADS=1 python -m benchmarks.overheads [NAME ...]
+python -m benchmarks.overheads [NAME ...]
 """
 
 import sys

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import false_discovery_control
 
+from ._blas import one_blas_thread
 from ._inference.hypotheses import Hypotheses
 from ._inference.pvalues import is_at_most
 from ._looks.combination import Combination, Look
@@ -250,7 +251,8 @@ def run_rounds(
     if not len(kept):
         return _blank_findings(len(hypotheses.sizes), 1, 2, 0)
     forest = replace(forest, features=examiner.features)
-    found = _Search(examiner, forest, study, is_confounded[columns], plan, rng).run()
+    with one_blas_thread():
+        found = _Search(examiner, forest, study, is_confounded[columns], plan, rng).run()
     widths = found.null_scores.shape[1], found.importances.shape[1]
     findings = _blank_findings(len(hypotheses.sizes), *widths, found.n_rounds)
     for column, values in zip(findings[:-1], found[:-1], strict=True):

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ._blas import one_blas_thread
 from ._forest import BinnedFeatures
 from ._inference.hypotheses import Hypotheses
 from ._inference.pvalues import is_at_most
@@ -321,9 +322,10 @@ def run_steps(
     """Search for a panel of at most `most` hypotheses."""
     examiner, kept, _ = Examiner.of_varying(features, hypotheses, runner)
     panel = Panel.blank(len(hypotheses.sizes))
-    if len(kept):
-        for column, values in zip(
-            panel, _Search(examiner, study, alpha, most, rng).run(), strict=True
-        ):
-            column[kept] = values
+    if not len(kept):
+        return panel
+    with one_blas_thread():
+        found = _Search(examiner, study, alpha, most, rng).run()
+    for column, values in zip(panel, found, strict=True):
+        column[kept] = values
     return panel

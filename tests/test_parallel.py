@@ -13,6 +13,7 @@ from distributed import Client, LocalCluster
 from joblib import parallel_config
 from numpy.testing import assert_array_equal
 from sklearn.base import clone
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from sklearn_permsel import (
     CVPermutationImportance,
@@ -21,6 +22,7 @@ from sklearn_permsel import (
     PermutationSelector,
     _parallel,
 )
+from sklearn_permsel._blas import one_blas_thread
 from sklearn_permsel._forest import tasks
 from sklearn_permsel.datasets import make_correlated_groups
 
@@ -52,6 +54,18 @@ def test_any_n_jobs_and_backend_give_the_same_bits(selector):
     for backend, n_jobs in [("threading", 2), ("threading", 5), ("loky", 2)]:
         with parallel_config(backend=backend):
             assert_array_equal(results(selector, n_jobs), expected)
+
+
+def test_overlapping_searches_give_blas_its_threads_back():
+    def threads():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    first, second = one_blas_thread(), one_blas_thread()
+    with threadpool_limits(2, user_api="blas"):
+        first.__enter__(), second.__enter__(), first.__exit__(None, None, None)
+        assert threads() == {1}
+        second.__exit__(None, None, None)
+        assert threads() == {2}
 
 
 def test_concurrent_fits_do_not_disturb_each_other():
