@@ -1,7 +1,6 @@
 """The forward method: add the feature with the most evidence given those in, then test each."""
 
 import math
-from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -79,9 +78,15 @@ class _Test(NamedTuple):
     patterns: NDArray[np.str_]
     feature_strengths: Floats
 
+    @classmethod
+    def blank(cls, count: int) -> "_Test":
+        return cls(np.ones(count), np.full(count, -np.inf), np.full(count, "", object), np.zeros(0))
+
 
 @dataclass
 class _Search:
+    """The state of the steps. Members are hypotheses; the model holds their features."""
+
     examiner: Examiner
     study: Study
     alpha: float
@@ -245,15 +250,11 @@ class _Search:
         return Shuffled(responses, study.units, study.units.draw_permutations(width, self.rng))
 
     def _has_room(self, shuffled: Shuffled) -> bool:
-        return (
-            shuffled.units.degrees_of_freedom
-            >= _MIN_FREE_SHARE * self.study.units.degrees_of_freedom
-        )
+        least = _MIN_FREE_SHARE * self.study.units.degrees_of_freedom
+        return shuffled.units.degrees_of_freedom >= least
 
     def _weigh(self, prior: float, pattern: str) -> float:
-        return prior * (
-            1 + Counter(self.entry_patterns[member] for member in self.members)[pattern]
-        )
+        return prior * (1 + sum(self.entry_patterns[each] == pattern for each in self.members))
 
     def _statistics(
         self, tested: Positions, shuffled: Shuffled, names: Collection[str] = _PRIORS
@@ -269,15 +270,7 @@ class _Search:
 
     def _judge(self, parts: list[tuple[list[Look], Positions]], tested: Positions) -> _Test:
         """Combine looks at the features of several sets of hypotheses, listed in `tested`."""
-        examiner, test = (
-            self.examiner,
-            _Test(
-                np.ones(self.count),
-                np.full(self.count, -np.inf),
-                np.full(self.count, "", object),
-                np.zeros(0),
-            ),
-        )
+        examiner, test = self.examiner, _Test.blank(self.count)
         if not any(looks for looks, _ in parts):
             return test
         strengths = examiner.feature_strengths(*parts[0])
