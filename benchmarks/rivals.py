@@ -21,9 +21,14 @@ def _anova(values, labels):
     return stats.f_oneway(*samples).pvalue
 
 
+def _pearson(X, y, degrees):
+    r = stats.zscore(y) @ stats.zscore(X) / len(y)
+    return 2 * stats.t.sf(abs(r) * np.sqrt(degrees / (1 - r**2)), degrees)
+
+
 def _linear_test(X, y):
     """Student's t-test, one-way analysis of variance, or Pearson's test, as y requires."""
-    return _anova(X, y) if _are_classes(y) else stats.pearsonr(X, y[:, None]).pvalue
+    return _anova(X, y) if _are_classes(y) else _pearson(X, y, len(y) - 2)
 
 
 def _rank_test(X, y):
@@ -99,6 +104,5 @@ def linear_model_test(X, y, covariates):
     both = np.column_stack([y, _as_table(X)]).astype(float)
     fit, _, rank, _ = np.linalg.lstsq(design, both, rcond=None)
     both -= design @ fit
-    r, degrees = stats.pearsonr(both[:, 1:], both[:, :1]).statistic, len(y) - rank - 1
-    pvalues = 2 * stats.t.sf(abs(r) * np.sqrt(degrees / (1 - r**2)), degrees)
+    pvalues = _pearson(both[:, 1:], both[:, 0], len(y) - rank - 1)
     return stats.false_discovery_control(np.nan_to_num(pvalues, nan=1)) <= FDR

@@ -10,7 +10,6 @@ from scipy import sparse
 
 from sklearn_permsel import (
     CVPermutationImportance,
-    IterativePermutationSelector,
     PermutationSelector,
 )
 from sklearn_permsel.datasets import make_correlated_groups
@@ -77,7 +76,6 @@ def all_workloads(folder):
         **{name: Workload(perm(), partial(load, folder, name)) for name in real},
         "omics, data frame": Workload(perm(), as_frame),
         "CV, omics, data frame": Workload(cv(), as_frame),
-        "iterative, omics": Workload(IterativePermutationSelector(), STANDARD["omics"]),
         "medium": Workload(perm(), medium),
         "medium, 10 classes": Workload(perm(), partial(medium, 10)),
         "medium, 10% missing": Workload(perm(), with_missing),
