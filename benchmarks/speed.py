@@ -14,7 +14,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from threadpoolctl import threadpool_limits
 
-from sklearn_permsel import IterativePermutationSelector, PermutationSelector
+from sklearn_permsel import PermutationSelector
 
 from . import peers
 from .peers import timed
@@ -51,8 +51,6 @@ def compare(name, workload, threads):
     # Compiles what this workload needs, or loads it from the cache.
     clone(selector).set_params(n_estimators=2).fit(X, y, case_weight=weights)
     ours = our_seconds(selector.fit, X, y, case_weight=weights)
-    if isinstance(selector, IterativePermutationSelector):  # No peer has the method.
-        return print_row(name, ours)
     ranger = peers.ranger(selector, X, y, weights)
     others = [
         (seconds, peer)
