@@ -64,6 +64,12 @@ FOR_FORWARD = (
 )
 
 
+def count_sets(case, count):
+    """Give each method its number of data sets. The exact tests are slow, and get half."""
+    counts = {name: count // 2 if name.startswith("perm") else count for name in METHODS}
+    return counts | {"forward": count * (case in FOR_FORWARD)}
+
+
 def rate_of(selector):
     """Name the error rate that a selector controls."""
     return RATES[getattr(selector, "correction", "fdr_bh")]
@@ -131,10 +137,7 @@ def main():
     if options.data:
         for case, (make, name, count) in REAL.items():
             chosen[case] = (partial(make, folder=options.data, name=name), count)
-    chosen = {
-        case: (make, dict.fromkeys(METHODS, count) | {"forward": count * (case in FOR_FORWARD)})
-        for case, (make, count) in chosen.items()
-    }
+    chosen = {case: (make, count_sets(case, count)) for case, (make, count) in chosen.items()}
     report(study.run_study(run_data_set, chosen, options))
 
 
