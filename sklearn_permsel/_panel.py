@@ -66,10 +66,10 @@ class Terms:
     def best_partner(self, feature: int, partners: NDArray[np.intp], chosen: list[int]) -> int:
         """Return the partner whose product with a feature best fits what `chosen` leave of y."""
         units, others = self.base.units, partners[partners != feature]
-        trends = partner_trends(self.features, others, units)
-        own = units.contrasts(self._trend(feature))
         if not len(others):
             return feature
+        trends = partner_trends(self.features, others, units)
+        own = units.contrasts(self._trend(feature))
         fits = (trends @ (self._residuals(self._basis(chosen)) * own).T) ** 2
         return int(others[(fits.sum(axis=1) / (trends**2 @ own[0] ** 2 + 1e-12)).argmax()])
 

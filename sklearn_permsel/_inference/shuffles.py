@@ -85,10 +85,11 @@ def _cells(
 
 def is_constant_within(values: NDArray[np.number], groups: NDArray[np.integer]) -> bool:
     """Tell whether each of the groups 0, 1, 2, ... has a single value."""
-    return bool((values == values[_leaders(groups)][groups]).all())
+    return bool((values == values[first_rows_of(groups)][groups]).all())
 
 
-def _leaders(groups: NDArray[np.integer]) -> NDArray[np.intp]:
+def first_rows_of(groups: NDArray[np.integer]) -> NDArray[np.intp]:
+    """Return the first row of each of the groups 0, 1, 2, ..."""
     return np.unique(groups, return_index=True)[1]
 
 
@@ -104,7 +105,7 @@ def warn_if_rigid(y: NDArray[np.number], groups: NDArray[np.intp] | None, count:
                 "taken for subjects, and y is shuffled between whole groups. Check those labels. "
                 "If the groups are batches, their effect cannot be told from that of y."
             )
-        y = y[_leaders(groups)]
+        y = y[first_rows_of(groups)]
         groups = np.zeros(len(y), np.intp)
     else:
         is_nearly_constant = _is_nearly_constant_within(y, groups)

@@ -9,7 +9,13 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from .linear import project_off, span, unit_length
-from .shuffles import moves_between_groups, permute_within, resample_within, rows_of_donors
+from .shuffles import (
+    first_rows_of,
+    moves_between_groups,
+    permute_within,
+    resample_within,
+    rows_of_donors,
+)
 
 Floats = NDArray[np.float64]
 
@@ -71,7 +77,7 @@ class Units:
     @cached_property
     def first_rows(self) -> NDArray[np.intp]:
         """The first row of each unit."""
-        return np.unique(self.of_row, return_index=True)[1]
+        return first_rows_of(self.of_row)
 
     @cached_property
     def _block_membership(self) -> Any:

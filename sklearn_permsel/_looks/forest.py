@@ -7,7 +7,6 @@ from numpy.typing import NDArray
 
 from .._inference.permutation import leave_one_out_scores, standard_scores
 from .._inference.units import Units
-from .._input.target import Target
 from .._models.forest import ForestModel
 from .._parallel import Runner
 from .._parameters import resolve_mtry
@@ -36,10 +35,7 @@ def out_of_bag_errors(
     if units.are_groups:  # A row's own group would be in the bag, and give its y away.
         return y
     model = replace(
-        forest,
-        target=Target(y, 0, "regression"),
-        weights=units.weights,
-        weights_follow_label=False,
+        forest.with_numbers(y, units.weights),
         n_trees=min(forest.n_trees, _MAX_MODEL_TREES),
         mtry=resolve_mtry(1 / 3, n_features),
         min_node_size=max(5, n_rows // 100),

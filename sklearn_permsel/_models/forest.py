@@ -1,7 +1,7 @@
 """The built-in forest, as a `Model`."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -28,6 +28,13 @@ class ForestModel:
     mtry: int
     min_node_size: int
     importance: str
+
+    def with_numbers(
+        self, y: NDArray[np.float64], weights: NDArray[np.float64] | None
+    ) -> "ForestModel":
+        """Return the same forest for other numbers, with weights that stay with their rows."""
+        target = Target(y, 0, "regression")
+        return replace(self, target=target, weights=weights, weights_follow_label=False)
 
     def importances(
         self,

@@ -32,16 +32,18 @@ def predict_censoring(features: BinnedFeatures, survival: Survival, units: Units
 
 def _screen(features: BinnedFeatures, response: Floats, units: Units) -> Floats:
     """Test a centred response of length 1 against the quartiles or levels of each feature."""
-    by_row, pvalues = response[units.of_row], []
+    # Each unit counts once, however many rows it has.
+    shares = 1 / np.bincount(units.of_row)[units.of_row]
+    terms, pvalues = shares * response[units.of_row], []
     for chunk in feature_chunks(*features.bins.shape):
         levels = Basis(features.take(np.arange(len(features.bins))[chunk])).levels(_N_RANGES)
         width = int(levels.max()) + 1
         cells = (levels + width * np.arange(len(levels))[:, None]).ravel()
-        # Each unit counts once, however many rows it has.
-        shares = np.tile(1 / np.bincount(units.of_row)[units.of_row], len(levels))
         sums, sizes = (
-            np.bincount(cells, amounts, width * len(levels)).reshape(-1, width)
-            for amounts in (shares * np.tile(by_row, len(levels)), shares)
+            np.bincount(cells, np.tile(amounts, len(levels)), width * len(levels)).reshape(
+                -1, width
+            )
+            for amounts in (terms, shares)
         )
         explained = (sums**2 / np.maximum(sizes, 1e-300)).sum(axis=1)
         degrees = np.maximum(np.count_nonzero(sizes, axis=1) - 1, 1)

@@ -1,13 +1,12 @@
 """The forest on a study whose y cannot be fitted as it is."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._inference.held_out import Fold, Rises
-from .._input.target import Target
 from .._models.forest import ForestModel
 from .._parallel import Runner
 from .study import Study
@@ -24,10 +23,8 @@ class ResidualForests:
         self, permutations: NDArray[np.int32], rng: np.random.Generator, runner: Runner
     ) -> NDArray[np.float64]:
         """Fit y under each of the row `permutations`; return (permutations, features)."""
-        units, total = (
-            self.study.units,
-            np.zeros((len(permutations), len(self.forest.features.bins))),
-        )
+        units = self.study.units
+        total = np.zeros((len(permutations), len(self.forest.features.bins)))
         of_units = units.of_row[permutations[:, units.first_rows]].astype(np.int32)
         for column in runner.each(list(self.study.forest_columns())):
             responses = units.shuffled(column, of_units)[:, units.of_row]
@@ -47,7 +44,4 @@ class ResidualForests:
 
     def _regression(self, column: NDArray[np.float64]) -> ForestModel:
         units = self.study.units
-        target = Target(column[units.of_row], 0, "regression")
-        return replace(
-            self.forest, target=target, weights=units.weights, weights_follow_label=False
-        )
+        return self.forest.with_numbers(column[units.of_row], units.weights)

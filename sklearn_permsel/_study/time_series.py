@@ -97,12 +97,13 @@ def _looks_like_time(
     quarter, median = quartiles_within(
         _sorting_bands(target.values, series) if classes is None else classes
     )
-    others = [*values, *(each.values for each in covariates if each.levels is None)]
-    keys = (_sorting_bands(each, series, 1) for each in others if _may_be_a_key(each, series))
-    key = next((bands for bands in keys if bands is not None), None)
     is_time = quarter > _MIN_FOR_A_QUARTER
-    if is_time and (key is None or quartiles_within(key)[0] > _MIN_FOR_A_QUARTER):
-        return True
+    if is_time:
+        others = [*values, *(each.values for each in covariates if each.levels is None)]
+        keys = (_sorting_bands(each, series, 1) for each in others if _may_be_a_key(each, series))
+        key = next((bands for bands in keys if bands is not None), None)
+        if key is None or quartiles_within(key)[0] > _MIN_FOR_A_QUARTER:
+            return True
     if is_time or median > _MIN_MEDIAN_TO_WARN:
         warn(
             "y and many features resemble the row before, which can make noise look significant. "
