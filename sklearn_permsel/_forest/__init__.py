@@ -7,15 +7,16 @@ doc/architecture.md has the reading order, and a glossary of the words used here
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from .columns import allocate_bins
 from .features import (
     MAX_BINS,
     MAX_FEATURES,
     MISSING_BIN,
     BinnedFeatures,
-    allocate_bins,
     feature_chunks,
 )
 from .response import MAX_ROWS
+from .sparse_bins import SparseBins, count_bins, is_sparse_enough
 
 if TYPE_CHECKING:
     from .cost_model import JobShape, choose_strategy
@@ -30,10 +31,13 @@ __all__ = [
     "BinnedFeatures",
     "Forests",
     "JobShape",
+    "SparseBins",
     "Strategy",
     "allocate_bins",
     "choose_strategy",
+    "count_bins",
     "feature_chunks",
+    "is_sparse_enough",
 ]
 
 

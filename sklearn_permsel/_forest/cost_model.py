@@ -36,11 +36,12 @@ class JobShape:
     mtry: int
     min_node_size: int
     shares_bag: bool
+    in_bag_share: float = _IN_BAG_SHARE  # Of the training rows.
 
     @property
     def bag_rows(self) -> float:
         """The number of distinct rows in a tree."""
-        return float(self.n_train_rows * _IN_BAG_SHARE)
+        return max(1.0, self.n_train_rows * self.in_bag_share)
 
     @property
     def n_samples(self) -> float:

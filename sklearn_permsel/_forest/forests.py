@@ -1,5 +1,6 @@
 """The request: turns forests into jobs, and adds up what their tasks report."""
 
+import math
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
@@ -9,8 +10,9 @@ from numpy.typing import NDArray
 from .._memory_limit import require_memory
 from .arrays import Floats, Indices, Records, UInt8s
 from .batched.grower import make_lane_inputs
+from .columns import make_columns
 from .cost_model import JobShape, check_strategy, choose_strategy
-from .features import BinnedFeatures, make_columns
+from .features import BinnedFeatures
 from .grower import allocate_workspaces
 from .job import IMPURITY, PERMUTATION, PREDICTIONS, ROW_LOSSES, HeldOut, Job, Settings, Strategy
 from .response import encode_responses
@@ -37,6 +39,9 @@ class Forests:
     folds : list of (training rows, held-out rows), default=()
         Each fold grows `n_trees`. By default all rows train, and a tree's out-of-bag rows are
         held out.
+    bag_sizes : list of int, default=()
+        For each fold, how many rows a tree draws: by default, and at most, as many as train.
+    with_replacement : bool, default=True
     with_shadows : bool, default=False
         Whether `impurity_importances` and `trees` draw from shadows too.
     strategy : Strategy, default=None
@@ -55,6 +60,8 @@ class Forests:
         min_node_size: int,
         weights: Floats | None = None,
         folds: Sequence[tuple[Indices, Indices]] = (),
+        bag_sizes: Sequence[int] = (),
+        with_replacement: bool = True,
         with_shadows: bool = False,
         strategy: Strategy | None = None,
     ) -> None:
@@ -64,6 +71,8 @@ class Forests:
         self.features, self.n_classes, self.weights = features, n_classes, weights
         self.mtry, self.min_node_size, self.strategy = int(mtry), int(min_node_size), strategy
         self.folds = folds or [(np.arange(n_rows), np.arange(0))]
+        self.bag_sizes = bag_sizes or [len(train) for train, _ in self.folds]
+        self.with_replacement = with_replacement
         self.shadow_rows = rng.permutation(n_rows) if with_shadows else None
         self.seeds = rng.integers(2**64, size=(len(self.folds), n_trees), dtype=np.uint64)
         require_memory(4 * responses.size, "The responses")
@@ -142,26 +151,31 @@ class Forests:
     def _plan(self, settings: Settings) -> tuple[list[Job], list[Task]]:
         """Make one job for each fold."""
         features, (y, encoding, *_) = self.features, self._responses
+        features = features._replace(bins=np.asarray(features.bins))
         shadow_rows = self.shadow_rows if settings.measure == IMPURITY else None
         columns = make_columns(features, shadow_rows)
         settings = settings._replace(mtry=min(self.mtry, len(columns.bins)))
         jobs: list[Job] = []
         tasks: list[Task] = []
-        for (train, test), seeds in zip(self.folds, self.seeds, strict=True):
-            shape = self._shape(len(train), len(columns.bins))
+        for (train, test), size, seeds in zip(self.folds, self.bag_sizes, self.seeds, strict=True):
+            if not 1 <= size <= len(train):
+                raise ValueError(f"A tree cannot draw {size} of {len(train)} training rows.")
+            shape = self._shape(len(train), size, len(columns.bins))
             strategy = self.strategy or choose_strategy(shape)
             check_strategy(strategy, shape)
             tasks += plan_tasks(len(jobs), shape, strategy, seeds)
-            sampler = make_sampler(train, self.weights)
+            sampler = make_sampler(train, self.weights, size, self.with_replacement)
             held_out = HeldOut(test.astype(np.uint32), features.value_starts, features.bin_values)
             inputs = make_lane_inputs(features, shadow_rows, self._responses, strategy)
             jobs.append(Job(columns, y, encoding, sampler, settings, strategy, held_out, inputs))
         return jobs, tasks
 
-    def _shape(self, n_train_rows: int, n_columns: int) -> JobShape:
+    def _shape(self, n_train_rows: int, bag_size: int, n_columns: int) -> JobShape:
+        share = bag_size / n_train_rows
         return JobShape(
             n_rows=self.features.bins.shape[1],
             n_train_rows=n_train_rows,
+            in_bag_share=-math.expm1(-share) if self.with_replacement else share,
             n_columns=n_columns,
             n_forests=len(self._responses.y),
             n_outputs=self._responses.encoding.n_outputs,

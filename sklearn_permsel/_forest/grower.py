@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ._compiler import by_reference, entry_point, inlined, signed
-from .arrays import UInt32s, UInt64s
+from .arrays import Floats, UInt32s, UInt64s
 from .batched.grower import LaneWorkspace, allocate_lane_workspace, grow_tops, take_over_top
 from .criterion import NO_GAIN, SplitInfo
 from .importance import Updates, report_impurity
@@ -31,6 +31,7 @@ class Workspace(NamedTuple):
 
     trees: Tree  # One that the forests use in turn, or one each for a caller that wants them.
     counts: UInt32s  # (bags, rows): how often the bootstrap drew each row.
+    chance_sums: Floats  # For `draw_bag`.
     all_rows: UInt32s  # 0, 1, 2, ...
     spare_rows: UInt32s
     candidates: Candidates
@@ -47,6 +48,7 @@ def allocate_workspaces(job: Job, n_trees: int = 1) -> Workspaces:
     work = Workspace(
         allocate_trees(job, n_trees, MAX_ROWS),
         np.empty((len(job.sampler.guide), n_rows), np.uint32),
+        np.empty(2 * len(job.sampler.rows)),
         np.arange(n_rows, dtype=np.uint32),
         np.empty(n_rows, np.uint32),
         allocate_candidates(n_columns, job.settings.mtry),
@@ -87,7 +89,7 @@ def _grow_from_seed(
 ) -> None:
     """Draw the bags, then grow and measure each forest's tree."""
     for bag in range(len(work.counts)):
-        draw_bag(job.sampler, bag, seed, work.counts[bag])
+        draw_bag(job.sampler, bag, seed, work.counts[bag], work.chance_sums)
     # A shortcut, which a first reading can skip: the large nodes of all forests, split together.
     has_tops = False
     if lane_work is not None:

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, NamedTuple
 
 from .arrays import Floats, Int32s, Int64s, UInt32s
-from .features import Columns
+from .columns import Columns
 from .response import MAX_ROWS, Encoding
 from .sampling import BootstrapSampler
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from ._compiler import inlined, kernel, signed, unsigned
 from .arrays import Floats, Indices, Records, UInt32s
-from .features import Columns
+from .columns import Columns
 
 # The streams of a tree's seed.
 BOOTSTRAP_STREAM, CANDIDATE_STREAM, VOTE_STREAM, PERMUTATION_STREAM = range(4)
@@ -30,6 +30,8 @@ class BootstrapSampler(NamedTuple):
     rows: UInt32s  # (training rows,)
     cumulative: Floats  # (bags, training rows), ending at 1.
     guide: UInt32s  # The same shape: where k / len(rows) falls in `cumulative`.
+    n_draws: int  # At most the number of training rows.
+    with_replacement: bool
 
 
 class Candidates(NamedTuple):
@@ -42,15 +44,16 @@ class Candidates(NamedTuple):
     progress: Records  # One record of `_PROGRESS`.
 
 
-def make_sampler(rows: Indices, weights: Floats | None) -> BootstrapSampler:
+def make_sampler(
+    rows: Indices, weights: Floats | None, n_draws: int, with_replacement: bool
+) -> BootstrapSampler:
     """Prepare to draw from `rows`, given weights of shape (bags, all rows)."""
     cumulative = np.cumsum(np.ones((1, len(rows))) if weights is None else weights[:, rows], axis=1)
     cumulative /= cumulative[:, -1:]
     points = np.arange(len(rows)) / len(rows)
     guide = [np.searchsorted(own, points, side="right").astype(np.uint32) for own in cumulative]
-    return BootstrapSampler(
-        rows.astype(np.uint32), np.ascontiguousarray(cumulative), np.array(guide)
-    )
+    chances = np.ascontiguousarray(cumulative), np.array(guide)
+    return BootstrapSampler(rows.astype(np.uint32), *chances, int(n_draws), bool(with_replacement))
 
 
 def allocate_candidates(n_columns: int, mtry: int) -> Candidates:
@@ -74,19 +77,52 @@ def random_below(stream: int, index: int, bound: int) -> int:
     return ((random_bits(stream, index) >> unsigned(24)) * unsigned(bound)) >> unsigned(40)
 
 
+@inlined
+def _random_fraction(stream: int, index: int) -> float:
+    return signed(random_bits(stream, index) >> unsigned(16)) * 2.0**-48
+
+
 @kernel
-def draw_bag(sampler: BootstrapSampler, bag: int, seed: int, counts: UInt32s) -> None:
-    """Draw as many rows as there are training rows, with replacement, into `counts` (all rows,)."""
+def draw_bag(sampler: BootstrapSampler, bag: int, seed: int, counts: UInt32s, sums: Floats) -> None:
+    """Write to `counts` (all rows,) how often each is drawn. `sums` is for scratch."""
     cumulative, guide = sampler.cumulative[bag], sampler.guide[bag]
     stream = random_bits(seed, BOOTSTRAP_STREAM)
     for row in range(len(counts)):
         counts[row] = 0
-    for draw in range(len(guide)):
-        point = signed(random_bits(stream, draw) >> unsigned(16)) * 2.0**-48
+    if not sampler.with_replacement:
+        _draw_distinct_rows(sampler, cumulative, stream, counts, sums)
+        return
+    for draw in range(sampler.n_draws):
+        point = _random_fraction(stream, draw)
         pick = guide[np.uint32(point * len(guide))]
         while cumulative[pick] <= point:
             pick = np.uint32(pick + 1)
         counts[sampler.rows[pick]] += 1
+
+
+@inlined
+def _draw_distinct_rows(
+    sampler: BootstrapSampler, cumulative: Floats, stream: int, counts: UInt32s, sums: Floats
+) -> None:
+    """Draw each row by its chance among those that are left.
+
+    `sums` is a binary heap: the rows' chances, and before them sums[i] = sums[2i] + sums[2i + 1].
+    """
+    n_rows = len(cumulative)
+    for i in range(n_rows):
+        sums[n_rows + i] = cumulative[i] - (cumulative[i - 1] if i else 0.0)
+    for i in range(n_rows - 1, 0, -1):
+        sums[i] = sums[2 * i] + sums[2 * i + 1]
+    for draw in range(sampler.n_draws):
+        point, i = _random_fraction(stream, draw) * sums[1], 1
+        while i < n_rows:
+            goes_right = (point >= sums[2 * i]) & (sums[2 * i + 1] > 0)
+            point, i = point - goes_right * sums[2 * i], 2 * i + goes_right
+        counts[sampler.rows[i - n_rows]] |= sums[i] > 0  # Only rows without a chance may be left.
+        sums[i] = 0
+        while i > 1:
+            i >>= 1
+            sums[i] = sums[2 * i] + sums[2 * i + 1]
 
 
 @inlined

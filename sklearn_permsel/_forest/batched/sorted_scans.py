@@ -57,13 +57,14 @@ NO_ROW_ORDER = RowOrder(np.empty(0, np.uint16), np.empty((0, 3), np.int64), np.e
 
 def sort_rows(features: BinnedFeatures, shadow_rows: Indices | None) -> RowOrder:
     """Order the rows of each feature. A shadow uses its feature's list."""
-    n_features, n_rows = features.bins.shape
+    bins = np.asarray(features.bins)
+    n_features, n_rows = bins.shape
     chunks = feature_chunks(n_features, n_rows)
     last_bin = np.where(features.has_missing, MISSING_BIN, features.n_bins - 1).astype(np.uint8)
     n_missing, n_before_last = np.empty((2, n_features), np.int64)
     for chunk in chunks:
-        n_missing[chunk] = (features.bins[chunk] == MISSING_BIN).sum(axis=1)
-        n_before_last[chunk] = (features.bins[chunk] < last_bin[chunk, None]).sum(axis=1)
+        n_missing[chunk] = (bins[chunk] == MISSING_BIN).sum(axis=1)
+        n_before_last[chunk] = (bins[chunk] < last_bin[chunk, None]).sum(axis=1)
     lengths = n_missing + n_before_last + 1
     stops = np.cumsum(lengths)
     starts = stops - lengths
@@ -72,7 +73,7 @@ def sort_rows(features: BinnedFeatures, shadow_rows: Indices | None) -> RowOrder
     rows = np.empty(stops[-1], np.uint16)
     for chunk in chunks:
         # Adding one wraps the missing bin round to zero.
-        order = np.argsort(features.bins[chunk] + np.uint8(1), axis=1, kind="stable")
+        order = np.argsort(bins[chunk] + np.uint8(1), axis=1, kind="stable")
         order = np.hstack([order, order[:, :1]], dtype=np.uint16, casting="unsafe")
         is_kept = np.arange(n_rows + 1) < lengths[chunk, None]
         rows[starts[chunk][0] : stops[chunk][-1]] = order[is_kept]
