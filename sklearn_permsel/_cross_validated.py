@@ -24,6 +24,7 @@ from ._inference.pvalues import PValues, spread_out
 from ._input.folds import draw_folds, read_folds
 from ._input.samples import Samples
 from ._models import Model
+from ._models.bagging import Bagging
 from ._parallel import Runner
 from ._parameters import check_alpha, check_count, check_option
 from ._plot import Marks
@@ -72,9 +73,9 @@ class CVPermutationImportance(SingleTestSelector):
         Candidates at each node: a count, or a fraction or function of the number of features.
         "auto" is "sqrt" for classes and a third for numbers.
     min_node_size : int, float or "auto", default="auto"
-        A node of at most this many draws is a leaf: a count, or a fraction of the training
-        rows. "auto" is 1 for classes and 5 for numbers. After balancing, it is 20 times the
-        ratio of the two commonest, and at most a quarter of the training rows.
+        A node of at most this many draws is a leaf: a count, or a fraction of a tree's draws.
+        "auto" is 1 for classes and 5 for numbers. After balancing, it is 20 times the ratio of
+        the two commonest, and at most a quarter of the draws.
     task : {"auto", "regression", "classification", "probability", "survival"}, default="auto"
         "auto" takes as classes text, categories, two values, and whole numbers that run from
         0 or 1 with five rows a value on average. The loss is the squared error, the
@@ -83,6 +84,12 @@ class CVPermutationImportance(SingleTestSelector):
         weights that class down to the next, in the bootstrap samples and in the loss.
     n_estimators : int, default=500
         The number of trees in each fold's forest.
+    max_samples : int or float, default=None
+        How many rows each tree draws: a count, or a fraction of a fold's training rows.
+        None draws as many as there are.
+    bootstrap : bool, default=True
+        Whether rows are drawn with replacement. If not, and `max_samples` is None, every tree
+        gets every training row.
     adjust_for : list of str or int, default=None
         Columns of X, by name or position, to use as `covariates` in `fit`. They are not tested,
         and `transform` keeps them.
@@ -171,6 +178,8 @@ class CVPermutationImportance(SingleTestSelector):
         min_node_size: float | str = "auto",
         task: str = "auto",
         n_estimators: int = 500,
+        max_samples: float | None = None,
+        bootstrap: bool = True,
         adjust_for: Any = None,
         feature_groups: Any = None,
         row_order: str = "auto",
@@ -191,6 +200,8 @@ class CVPermutationImportance(SingleTestSelector):
         self.min_node_size = min_node_size
         self.task = task
         self.n_estimators = n_estimators
+        self.max_samples = max_samples
+        self.bootstrap = bootstrap
         self.adjust_for = adjust_for
         self.feature_groups = feature_groups
         self.row_order = row_order
@@ -218,24 +229,26 @@ class CVPermutationImportance(SingleTestSelector):
     def _fit(self, data: Data) -> Evidence:
         samples = data.samples
         cv = int(self.cv) if isinstance(self.cv, Integral) else read_folds(self.cv, data.X, samples)
+        bag_size = self._resolve_bag_size(samples, _count_training_rows(cv, samples.n_rows))
         self.balanced_ = data.study.is_plain and self._needs_balancing(samples)
         loss_weights = np.ones(samples.n_rows)
         if self.balanced_:
             loss_weights = balancing_weights(_classes(samples))
-            draw_weights = balancing_weights(_classes(samples), samples.weights)
-            data = data._replace(
-                study=replace(data.study, samples=samples._replace(weights=draw_weights))
-            )
-            # An estimator gets no weights, so its votes would hardly ever go to a rare class.
-            if hasattr(self.estimator, "predict_proba"):
-                self.task_ = "probability"
-        n_training_rows = _count_training_rows(cv, samples.n_rows)
+            data = data._replace(study=replace(data.study, samples=self._balance(samples)))
+            self.task_ = data.samples.target.task
         self.mtry_, self.min_node_size_ = self._resolve_tree_settings(
-            *self._requested_tree_settings(data.study, n_training_rows), n_training_rows
+            *self._requested_tree_settings(data.study, bag_size), bag_size
         )
         model, n_repeats = self._make_model(data, "permutation"), int(self.n_repeats)
         summary = self._run_or_recall(
-            _cross_validate, model, data.study, cv, n_repeats, data.hypotheses, loss_weights
+            _cross_validate,
+            model,
+            data.study,
+            cv,
+            self._bagging(),
+            n_repeats,
+            data.hypotheses,
+            loss_weights,
         )
 
         self.fold_importances_ = summary.fold_importances
@@ -262,12 +275,21 @@ class CVPermutationImportance(SingleTestSelector):
             return False
         return imbalance(_classes(samples)) >= _MIN_IMBALANCE_TO_BALANCE
 
-    def _requested_tree_settings(self, study: Study, n_training_rows: int) -> tuple[Any, Any]:
+    def _balance(self, samples: Samples) -> Samples:
+        """Weight the draws, and score by probabilities where that cannot even out the classes."""
+        samples = samples._replace(weights=balancing_weights(_classes(samples), samples.weights))
+        # An estimator gets no weights, and a tree without replacement runs out of rare rows, so
+        # their votes would hardly ever go to a rare class.
+        if hasattr(self.estimator, "predict_proba") or not self.bootstrap:
+            return samples.with_target(samples.target._replace(task="probability"))
+        return samples
+
+    def _requested_tree_settings(self, study: Study, bag_size: int) -> tuple[Any, Any]:
         """Return `mtry` and `min_node_size`, with "auto" replaced."""
         usual_mtry, usual_size = ("sqrt", 1) if _fits_classes(study) else (1 / 3, 5)
         if self.balanced_:
             size = _NODE_SIZE_PER_IMBALANCE * imbalance(_classes(study.samples))
-            usual_size = math.ceil(min(size, _MAX_BALANCED_NODE_SHARE * n_training_rows))
+            usual_size = math.ceil(min(size, _MAX_BALANCED_NODE_SHARE * bag_size))
         return (
             usual_mtry if self.mtry == "auto" else self.mtry,
             usual_size if self.min_node_size == "auto" else self.min_node_size,
@@ -323,6 +345,7 @@ def _cross_validate(
     model: Model,
     study: Study,
     cv: int | list[Fold],
+    bagging: Bagging,
     n_repeats: int,
     hypotheses: Hypotheses,
     loss_weights: NDArray[np.float64],
@@ -331,6 +354,7 @@ def _cross_validate(
 ) -> HeldOutSummary:
     samples, in_time_order = study.samples, study.series is not None
     folds = draw_folds(cv, samples, rng, in_time_order) if isinstance(cv, int) else cv
+    bagging.size(min(len(train) for train, _ in folds))  # Fails now, not after the larger folds.
     totals = RiseTotals(len(hypotheses.sizes), folds, samples.units, loss_weights)
     owners = None if hypotheses.are_singles else hypotheses.matrix.T.tocsr()
     for rises in model.held_out_rises(folds, n_repeats, rng, runner):

@@ -25,6 +25,7 @@ from ._plot import Marks
 from ._report import Evidence
 from ._single_test import SingleTestSelector
 from ._study.data import Data
+from ._study.study import Study
 
 _MIN_PERMUTATIONS = {"empirical": 1, "normal": 2, "pooled": 3}
 
@@ -65,13 +66,19 @@ default="auto"
     mtry : int, float or {"sqrt", "log2"}, default=0.2
         Candidates at each node: a count, or a fraction or function of the number of features.
     min_node_size : int or float, default=0.1
-        A node of at most this many draws is a leaf: a count, or a fraction of the rows.
+        A node of at most this many draws is a leaf: a count, or a fraction of a tree's draws.
     task : {"auto", "regression", "classification", "probability", "survival"}, default="auto"
         "auto" takes as classes text, categories, two values, and whole numbers that run from
         0 or 1 with five rows a value on average. "probability" scores held-out rows by the
         squared error of the true class's probability.
     n_estimators : int, default=500
         The number of trees in each forest.
+    max_samples : int or float, default=None
+        How many rows each tree draws: a count, or a fraction of the rows.
+        None draws as many as there are.
+    bootstrap : bool, default=True
+        Whether rows are drawn with replacement. If not, and `max_samples` is None, every tree
+        gets every row, which leaves none for `importance="permutation"`.
     adjust_for : list of str or int, default=None
         Columns of X, by name or position, to use as `covariates` in `fit`. They are not tested,
         and `transform` keeps them.
@@ -161,6 +168,8 @@ default="auto"
         min_node_size: float = 0.1,
         task: str = "auto",
         n_estimators: int = 500,
+        max_samples: float | None = None,
+        bootstrap: bool = True,
         adjust_for: Any = None,
         feature_groups: Any = None,
         row_order: str = "auto",
@@ -181,6 +190,8 @@ default="auto"
         self.min_node_size = min_node_size
         self.task = task
         self.n_estimators = n_estimators
+        self.max_samples = max_samples
+        self.bootstrap = bootstrap
         self.adjust_for = adjust_for
         self.feature_groups = feature_groups
         self.row_order = row_order
@@ -232,6 +243,17 @@ default="auto"
                 "correction='max_t' counts its own null. Use null_distribution='auto'."
             )
 
+    def _check_study(self, study: Study) -> None:
+        super()._check_study(study)
+        n_rows = study.samples.n_rows
+        n_left_out = n_rows - self._bagging().size(n_rows)
+        if self.importance == "permutation" and not self.bootstrap and n_left_out < 2:
+            raise ValueError(
+                "importance='permutation' shuffles a feature among a tree's out-of-bag rows, but "
+                f"bootstrap=False with max_samples={self.max_samples!r} leaves {n_left_out}. Set "
+                "max_samples=0.632, for example, or bootstrap=True."
+            )
+
     def _resolve_null(self) -> str:
         if self.null_distribution == "auto":
             return "pooled" if self.correction in CORRECTIONS else "empirical"
@@ -252,7 +274,7 @@ default="auto"
         self.null_distribution_ = self._resolve_null()
         self._default_level = self._resolve_default_level()
         self.mtry_, self.min_node_size_ = self._resolve_tree_settings(
-            self.mtry, self.min_node_size, len(y)
+            self.mtry, self.min_node_size, self._resolve_bag_size(data.samples, len(y))
         )
         is_forests_default = self.importance == "auto" and self.estimator is None
         model = self._make_model(

@@ -1,6 +1,7 @@
 """What the two selectors that run a single test share: `estimator` and `correction`."""
 
 import inspect
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from ._input.samples import Samples
 from ._input.tables import Table
 from ._input.target import Target
 from ._models import Model
+from ._models.bagging import Bagging
 from ._models.estimator import EstimatorModel, allows_nan, requested_groups, task_of
 from ._parameters import check_count, count_or_fraction, resolve_mtry
 from ._study.data import Data
@@ -20,7 +22,7 @@ from ._study.forests import ResidualForests
 from ._study.study import Study
 from ._warnings import warn
 
-_FOREST_PARAMETERS = ("n_estimators", "mtry", "min_node_size")
+_FOREST_PARAMETERS = ("n_estimators", "mtry", "min_node_size", "max_samples", "bootstrap")
 _GUARANTEES = {
     "fdr_bh": "False discovery rate",
     "fdr_by": "False discovery rate",
@@ -37,6 +39,8 @@ class SingleTestSelector(BaseSelector):
     estimator: Any
     correction: str | None
     n_estimators: int
+    max_samples: float | None
+    bootstrap: bool
     mtry_: int | None
     min_node_size_: int | None
 
@@ -51,6 +55,8 @@ class SingleTestSelector(BaseSelector):
     def _check_parameters(self) -> None:
         super()._check_parameters()
         check_count(self.n_estimators, "n_estimators", 1)
+        if not isinstance(self.bootstrap, bool | np.bool_):
+            raise ValueError(f"bootstrap must be True or False; got {self.bootstrap!r}.")
         if self.estimator is None:
             return
         if not hasattr(self.estimator, "__sklearn_tags__") or isinstance(self.estimator, type):
@@ -86,16 +92,34 @@ class SingleTestSelector(BaseSelector):
             "or IterativePermutationSelector."
         )
 
+    def _bagging(self) -> Bagging:
+        return Bagging(self.max_samples, bool(self.bootstrap))
+
+    def _resolve_bag_size(self, samples: Samples, n_training_rows: int) -> int:
+        """Return how many rows a tree draws."""
+        size, weights = self._bagging().size(n_training_rows), samples.weights
+        draws_every_row = not self.bootstrap and size == n_training_rows
+        if draws_every_row and weights is not None and np.ptp(weights):
+            raise ValueError(
+                "case_weight would have no effect: with bootstrap=False, every tree draws every "
+                "row once. Set bootstrap=True, or a smaller max_samples."
+            )
+        return size
+
     def _resolve_tree_settings(
-        self, mtry: Any, min_node_size: Any, n_training_rows: int
+        self, mtry: Any, min_node_size: Any, bag_size: int
     ) -> tuple[int, int] | tuple[None, None]:
         """Return `mtry` and `min_node_size` as counts. With an estimator there are none."""
         if self.estimator is not None:
             return None, None
-        return (
-            resolve_mtry(mtry, self.n_features_in_),
-            count_or_fraction(min_node_size, "min_node_size", n_training_rows),
-        )
+        node_size = count_or_fraction(min_node_size, "min_node_size", bag_size)
+        if self.max_samples is not None and bag_size <= node_size:
+            raise ValueError(
+                f"No tree could split: max_samples={self.max_samples!r} draws {bag_size} row(s), "
+                f"and min_node_size makes a leaf of up to {node_size}. Raise max_samples (an int "
+                "is a count, a float a fraction), or lower min_node_size."
+            )
+        return resolve_mtry(mtry, self.n_features_in_), node_size
 
     def _make_model(self, data: Data, importance: Any) -> Model:
         if self.mtry_ is None or self.min_node_size_ is None:
@@ -109,6 +133,7 @@ class SingleTestSelector(BaseSelector):
             )
         n_trees = int(self.n_estimators)
         forest = self._make_forest(data, n_trees, self.mtry_, self.min_node_size_, importance)
+        forest = replace(forest, bagging=self._bagging())
         return forest if data.study.is_plain else ResidualForests(forest, data.study)
 
     def _store_test(self, is_tested: NDArray[np.bool_]) -> None:

@@ -9,9 +9,15 @@ from ._inference.hypotheses import Hypotheses
 
 def migrate(state: dict[str, Any]) -> dict[str, Any]:
     """Return a pickled selector's attributes as this release keeps them."""
-    if "row_order" in state:
-        return state
-    # Format 1: releases 0.1.0 and 0.2.0.
+    if "row_order" not in state:
+        state = _add_study_designs(state)
+    if "estimator" in state:  # Up to 0.3.0, each tree drew an ordinary bootstrap sample.
+        state = {"max_samples": None, "bootstrap": True, **state}
+    return state
+
+
+def _add_study_designs(state: dict[str, Any]) -> dict[str, Any]:
+    """Bring a selector of release 0.1.0 or 0.2.0 up to 0.3.0."""
     state = {"adjust_for": None, "feature_groups": None, "row_order": "none", **state}
     if "_evidence" not in state:
         return state

@@ -15,16 +15,22 @@ FEATURES = MIXED.iloc[:, 4:]
 RANGER = pd.read_csv(REFERENCE / "ranger_importance.csv").groupby(
     ["target", "task", "importance", "weighted"]
 )
+RANGER_BAGS = pd.read_csv(REFERENCE / "ranger_bags.csv").groupby(
+    ["target", "importance", "weighted", "fraction", "replace"]
+)
 VITA = pd.read_csv(REFERENCE / "vita_cvpvi.csv").groupby(["target", "folds"])
 SEEDS = range(30)
 LIMIT = 4.5
 
 
-def assert_same_means(runs, reference):
+def distances(runs, reference):
     reference = reference.set_index("feature").loc[FEATURES.columns]
     variance = reference.sd**2 / reference.runs + np.var(runs, axis=0, ddof=1) / len(runs)
-    distances = (np.mean(runs, axis=0) - reference["mean"]) / np.sqrt(variance)
-    assert distances.abs().max() < LIMIT, distances
+    return ((np.mean(runs, axis=0) - reference["mean"]) / np.sqrt(variance)).abs()
+
+
+def assert_same_means(runs, reference):
+    assert distances(runs, reference).max() < LIMIT, distances(runs, reference)
 
 
 @pytest.mark.parametrize("case", RANGER.groups, ids=str)
@@ -41,6 +47,43 @@ def test_importances_agree_with_ranger(case):
         for seed in SEEDS
     ]
     assert_same_means(runs, RANGER.get_group(case))
+
+
+def importances_with_bags(target, importance, weighted, **bagging):
+    settings = {"mtry": 2, "min_node_size": 6, "n_estimators": 200, **bagging}
+    if importance == "held_out":
+        selector = CVPermutationImportance(cv=[(range(80), range(80, 120))], **settings)
+    else:
+        selector = PermutationSelector(n_permutations=1, importance=importance, **settings)
+    weights = MIXED.weight if weighted else None
+    return [
+        selector.set_params(random_state=seed)
+        .fit(FEATURES, MIXED[target], case_weight=weights)
+        .feature_importances_
+        for seed in SEEDS
+    ]
+
+
+@pytest.mark.parametrize("case", RANGER_BAGS.groups, ids=str)
+def test_bags_agree_with_ranger(case):
+    *forest, fraction, replace = case
+    runs = importances_with_bags(*forest, max_samples=fraction, bootstrap=replace)
+    assert_same_means(runs, RANGER_BAGS.get_group(case))
+
+
+@pytest.mark.parametrize(
+    ("importance", "fraction", "replace", "heeded"),
+    [
+        ("impurity", 0.4, True, {}),
+        ("held_out", 0.4, True, {}),
+        ("permutation", 0.8, False, {"max_samples": 0.8}),
+        ("held_out", 0.8, False, {"max_samples": 0.8}),
+    ],
+)
+def test_bags_would_disagree_if_a_parameter_were_ignored(importance, fraction, replace, heeded):
+    forest = "y_number", importance, False
+    reference = RANGER_BAGS.get_group((*forest, fraction, replace))
+    assert distances(importances_with_bags(*forest, **heeded), reference).max() > LIMIT
 
 
 @pytest.mark.parametrize("case", VITA.groups, ids=str)

@@ -40,6 +40,16 @@ def test_risk_factors_of_a_rare_class_are_found():
     assert_nominal_rate(masks[:, 2:])
 
 
+@pytest.mark.parametrize("max_samples", [None, 0.632])
+def test_trees_without_replacement_find_them_by_their_probabilities(max_samples):
+    """Their bags cannot be balanced, so their votes all go to the common class."""
+    masks = selections(
+        two_risk_factors, 20, bootstrap=False, max_samples=max_samples, n_estimators=100
+    )
+    assert masks[:, :2].mean() >= 0.8
+    assert_nominal_rate(masks[:, 2:])
+
+
 def test_an_estimator_finds_them_by_its_probabilities():
     """Its votes all go to the common class, and find nothing."""
     assert selections(two_risk_factors, 10, estimator=LogisticRegression())[:, :2].mean() > 0.5

@@ -30,7 +30,8 @@ def test_stored_selectors_open_whole(path):
             check_exact=True,
         )
         assert len(selector.pvalues_) == len(selector.ranking_) == X.shape[1]
-        assert clone(selector).get_params().keys() == selector.get_params().keys()
+        assert clone(selector).get_params() == selector.get_params()
+        assert "bootstrap" not in repr(selector) and "max_samples" not in repr(selector)
         assert_array_equal(selector.transform(X), selected)
         assert selector.plot().get_title("left")
 

@@ -1,7 +1,7 @@
 """The built-in forest, as a `Model`."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -12,6 +12,7 @@ from .._inference.held_out import Fold, Rises
 from .._input.target import Target
 from .._memory_limit import require_memory
 from .._parallel import Runner
+from .bagging import Bagging
 
 IMPORTANCES = ("impurity", "impurity_corrected", "permutation")
 
@@ -28,6 +29,7 @@ class ForestModel:
     mtry: int
     min_node_size: int
     importance: str
+    bagging: Bagging = field(default_factory=Bagging)
 
     def with_numbers(
         self, y: NDArray[np.float64], weights: NDArray[np.float64] | None
@@ -90,6 +92,7 @@ class ForestModel:
         weights = self.weights
         if weights is not None:
             weights = weights[permutations] if self.weights_follow_label else weights[None]
+        training_sizes = [len(train) for train, _ in folds] or [len(self.target.values)]
         return _forest.Forests(
             self.features,
             self.target.values[permutations] if responses is None else responses,
@@ -100,5 +103,7 @@ class ForestModel:
             min_node_size=self.min_node_size,
             weights=weights,
             folds=folds,
+            bag_sizes=[self.bagging.size(size) for size in training_sizes],
+            with_replacement=self.bagging.bootstrap,
             with_shadows=self.importance == "impurity_corrected",
         )
