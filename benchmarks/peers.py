@@ -6,6 +6,7 @@ returns seconds, or None if the peer is not installed or cannot do the job.
 
 import importlib
 import importlib.util
+import os
 import shutil
 import subprocess
 import tempfile
@@ -19,6 +20,7 @@ from scipy import sparse
 from sklearn_permsel import CVPermutationImportance
 
 _SAMPLE_SECONDS = 2.0
+_DEFAULT_TREES = 500
 
 
 def timed(function, *arguments, **keywords):
@@ -28,6 +30,15 @@ def timed(function, *arguments, **keywords):
 
 
 def _forest_seconds(time_trees, n_trees):
+    """Charge a smaller forest its share of a default one.
+
+    A peer pays for a call once a shuffle and we once a fit, so few trees would otherwise favour us.
+    """
+    n_timed = max(n_trees, _DEFAULT_TREES)
+    return _scaled_seconds(time_trees, n_timed) * n_trees / n_timed
+
+
+def _scaled_seconds(time_trees, n_trees):
     """Scale up the cost of the trees, but not the cost of a call."""
     time_trees(1)
     one, count = min(time_trees(1), time_trees(1)), 1
@@ -42,6 +53,7 @@ def _forest_seconds(time_trees, n_trees):
 
 def _numeric(X, y, selector):
     """Return X as floats with categories coded, the categories' positions, and y."""
+    X = X.to_pandas() if hasattr(X, "to_pandas") else X
     table = pd.DataFrame(X.toarray() if sparse.issparse(X) else X).copy()
     categories = [
         i for i, dtype in enumerate(table.dtypes) if not pd.api.types.is_numeric_dtype(dtype)
@@ -61,10 +73,10 @@ def _is_cross_validated(selector):
     return isinstance(selector, CVPermutationImportance)
 
 
-def ranger(selector, X, y, weights, survival_rule=None):
+def ranger(selector, X, y, weights):
     if not shutil.which("Rscript"):
         return None
-    events, y = (y.event, y.time) if survival_rule else (None, y)
+    events, y = (y.event, y.time) if selector.task_ == "survival" else (None, y)
     values, categories, y = _numeric(X, y, selector)
     importance = getattr(selector, "importance", "permutation").replace(
         "auto", "impurity_corrected"
@@ -74,7 +86,7 @@ def ranger(selector, X, y, weights, survival_rule=None):
         "features": values.shape[1],
         "categories": f"c({','.join(str(position + 1) for position in categories)})",
         "classes": int(_has_classes(selector)),
-        "survival_rule": f'"{survival_rule or ""}"',
+        "survival": int(events is not None),
         "weighted": int(weights is not None),
         "holdout": int(_is_cross_validated(selector)),
         "importance": f'"{importance}"',
@@ -149,4 +161,32 @@ def pyfru(selector, X, y, weights):
     return 2 * _forest_seconds(time_trees, selector.n_estimators)
 
 
-OTHERS = {"intelex": intelex, "scikit-learn": scikit_learn, "pyfru": pyfru}
+def fastforest(selector, X, y, weights):
+    """It chooses a split from at most 320 of the node's rows, and offers plain impurity."""
+    if not importlib.util.find_spec("fastforest") or _is_cross_validated(selector):
+        return None
+    # It has no parameter for threads. Rayon reads this when its pool starts, on the first fit.
+    os.environ["RAYON_NUM_THREADS"] = str(selector.n_jobs)
+    importlib.import_module("pyarrow").set_cpu_count(selector.n_jobs)
+    module = importlib.import_module("fastforest")
+    values, _, y = _numeric(X, y, selector)
+    kind = module.FastForestClassifier if _has_classes(selector) else module.FastForest
+    shuffled = np.random.default_rng(0).permutation(y)
+
+    def time_trees(count):
+        forest = kind(
+            n_trees=count,
+            max_features=selector.mtry_ / values.shape[1],
+            min_node_size=selector.min_node_size_ + 1,
+            replacement=True,
+            bootstrap_max=None,
+            date_columns={},
+            target_statistics=False,
+        )
+        return timed(forest.fit, values, shuffled)
+
+    return _forest_seconds(time_trees, selector.n_estimators) * (selector.n_permutations + 1)
+
+
+EXACT = {"intelex": intelex, "scikit-learn": scikit_learn, "pyfru": pyfru}
+ALL = {"ranger": ranger, **EXACT, "fastforest": fastforest}

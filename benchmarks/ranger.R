@@ -19,8 +19,8 @@ settings <- list(
   respect.unordered.factors = if (length(job$categories)) "order" else "ignore"
 )
 if (job$weighted) settings$case.weights <- read_doubles("weights", job$rows)
-if (nzchar(job$survival_rule)) {
-  settings$splitrule <- job$survival_rule
+if (job$survival) {
+  settings$splitrule <- "maxstat" # Its default, logrank, is far slower.
   y <- survival::Surv(y, read_doubles("events", job$rows))
 }
 
