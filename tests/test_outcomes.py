@@ -84,7 +84,7 @@ def test_a_regressor_fits_the_scores():
 
 @pytest.mark.parametrize("times", [TIME, np.arange(N) % 10 + 1])
 def test_two_columns_that_may_be_survival_are_warned_of(times):
-    with pytest.warns(UserWarning, match="task='survival'"):
+    with pytest.warns(UserWarning, match="Columns 0 and 1 .* task='survival'.* make 1 a"):
         quick(PermutationSelector).fit(X, np.column_stack([times, EVENT]))
 
 

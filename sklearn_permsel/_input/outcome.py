@@ -1,5 +1,6 @@
 """y in all its forms: one column, several, or survival."""
 
+from itertools import permutations
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -48,7 +49,7 @@ def read_outcome(y: Any, n_rows: int, rows: NDArray[np.intp], task: str) -> Outc
         return Outcome(read_target(next(iter(columns.values())), task), {})
     targets = {name: _read_column(name, column, task) for name, column in columns.items()}
     if task == "auto":
-        _warn_if_like_survival(list(targets.values()))
+        _warn_if_like_survival(targets)
     tasks = {target.task for target in targets.values()}
     numbers = _number_rows([target.values for target in targets.values()])
     return Outcome(Target(numbers, 0, tasks.pop() if len(tasks) == 1 else "mixed"), targets)
@@ -108,15 +109,15 @@ def _read_survival(vectors: list[Vector]) -> Survival:
     return survival
 
 
-def _warn_if_like_survival(targets: list[Target]) -> None:
+def _warn_if_like_survival(targets: dict[Any, Target]) -> None:
     if len(targets) != 2:
         return
-    for events, times in (targets, targets[::-1]):
+    for (event_name, events), (time_name, times) in permutations(targets.items()):
         is_event = events.n_classes == 2 and set(events.class_names) == {0, 1}
         is_time = times.grades is not None or (not times.n_classes and times.values.min() >= 0)
         if is_event and is_time:
             warn(
-                "y has a 0/1 column and a positive one, which are read as two responses. If they "
-                "are an event and its time, set task='survival'. If not, make the first a "
-                "column of text."
+                f"Columns {time_name!r} and {event_name!r} of y are read as two responses, not as "
+                "survival. If they are a time and its event, set task='survival'. If not, make "
+                f"{event_name!r} a column of text, which silences this warning."
             )
