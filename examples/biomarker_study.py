@@ -13,7 +13,7 @@ from sklearn_permsel.datasets import make_correlated_groups
 # 120 patients and 1,000 genes. The first 30 genes are related to the disease.
 expression, severity, _ = make_correlated_groups(120, 1000, random_state=0)
 X = pd.DataFrame(expression, columns=[f"gene_{number}" for number in range(1000)])
-y = np.where(severity > np.median(severity), "case", "control")
+y = np.where(severity > np.median(severity), "ill", "healthy")
 
 # The genes to report, at a false discovery rate of 5%.
 selector = IterativePermutationSelector(alpha=0.05, n_jobs=-1, random_state=0).fit(X, y)

@@ -421,13 +421,17 @@ class BaseSelector(SelectorMixin, BaseEstimator):
         title = f"{is_selected.sum():,} of {len(is_selected):,} {noun} selected"
         if is_significant.sum() != is_selected.sum():
             title += f" ({is_significant.sum():,} significant)"
+        if len(shown) < is_selected.sum():
+            title += f"; the top {len(shown)} are shown"
         effects = self._evidence.details.get("effect", np.zeros(len(names)))
+        response = np.full(len(names), "hazard" if self.task_ == "survival" else "y", object)
         return plot_features(
             Lines(
                 [names[each] for each in shown],
                 is_selected[shown],
                 is_significant[shown],
                 effects[shown],
+                self._evidence.details.get("effect_on", response)[shown],
             ),
             self._marks(shown),
             f"{title}\n{self._describe_test()}",

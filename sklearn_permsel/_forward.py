@@ -157,14 +157,18 @@ class ForwardPermutationSelector(BaseSelector):
     def _marks(self, shown: NDArray[np.intp]) -> Marks:
         details, gains = self._evidence.details, self._evidence.importances[shown]
         steps, patterns, proxies = (details[name][shown] for name in ("step", "pattern", "proxies"))
-        notes = [
-            f"step {step}: {pattern}" + f", stands for {len(others)}" * bool(others) if step else ""
-            for step, pattern, others in zip(steps, patterns, proxies, strict=True)
-        ]
+        notes = list(map(_describe_step, steps, patterns, proxies))
         so_far = np.where(steps, np.cumsum(gains), np.nan)[:, None]
         return Marks(
-            gains, so_far, "all steps so far", "Share of y's variance that a step added", notes
+            gains, so_far, "total up to this step", "Share of y's variance that a step added", notes
         )
 
     def _describe_test(self) -> str:
         return f"Each needed given the others, at a false discovery rate of {self.alpha_:.3g}"
+
+
+def _describe_step(step: int, pattern: str, proxies: list[Any]) -> str:
+    if not step:
+        return "not in the panel"
+    count = "1 proxy" if len(proxies) == 1 else f"{len(proxies)} proxies"
+    return f"step {step}: {pattern}" + f", {count}" * bool(proxies)

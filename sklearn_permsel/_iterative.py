@@ -225,7 +225,8 @@ class IterativePermutationSelector(BaseSelector):
             for pattern, number in zip(patterns[shown], rounds[shown], strict=True)
         ]
         scores, null = evidence.scores[shown], evidence.backdrop[shown]
-        return Marks(scores, null, "y shuffled", "Score", notes, linear_up_to=10)
+        axis_label = "Score (evidence, on a scale like -log10 p)"
+        return Marks(scores, null, "y shuffled", axis_label, notes, linear_up_to=10)
 
     def _describe_test(self) -> str:
-        return f"False discovery rate {self.alpha_:.3g}, in {self.n_rounds_} round(s)"
+        return f"False discovery rate {self.alpha_:.3g}"

@@ -30,14 +30,15 @@ class Lines(NamedTuple):
     is_selected: NDArray[np.bool_]
     is_significant: NDArray[np.bool_]
     effects: NDArray[np.float64]
+    effect_on: NDArray[np.object_]  # What rises or falls with each: y, a class or the hazard.
 
 
 def plot_features(lines: Lines, marks: Marks, title: str, ax: Any) -> Any:
     """Draw one line a feature; return the Axes."""
-    names, is_selected, is_significant, effects = lines
+    names, is_selected, is_significant, *_ = lines
     if ax is None:
         pyplot = import_extra("matplotlib.pyplot", "plot")
-        size = 9 if marks.notes else 7.5, 1.9 + 0.26 * len(names)
+        size = 9.5, 1.9 + 0.26 * len(names)
         _, ax = pyplot.subplots(figsize=size, layout="constrained")
     places = np.arange(len(names))
     ax.axvline(0, color="0.85", linewidth=0.8, zorder=0)
@@ -60,13 +61,7 @@ def plot_features(lines: Lines, marks: Marks, title: str, ax: Any) -> Any:
     # Without parse_math=False, a name with two dollar signs would be typeset as a formula.
     ax.set_yticks(places, [_shorten(name) for name in names], parse_math=False, usetex=False)
     ax.set_ylim(len(names) - 0.4, -0.6)
-    signs = np.select([effects > 0, effects < 0], ["↑", "↓"], " ")
-    notes = [
-        f"{sign} {note}" for sign, note in zip(signs, marks.notes or [""] * len(names), strict=True)
-    ]
-    beside = ax.secondary_yaxis("right")
-    beside.set_yticks(places, notes, fontsize="small")
-    beside.tick_params(length=0)
+    _write_notes(lines, marks.notes or [""] * len(names), ax)
     if marks.linear_up_to and marks.values.max() > 2 * marks.linear_up_to:
         ax.set_xscale("symlog", linthresh=marks.linear_up_to, subs=range(2, 10))
         ax.xaxis.set_major_formatter("{x:g}")
@@ -81,6 +76,26 @@ def plot_features(lines: Lines, marks: Marks, title: str, ax: Any) -> Any:
         borderaxespad=0.1,
     )
     return ax
+
+
+def _write_notes(lines: Lines, notes: list[str], ax: Any) -> None:
+    """Say beside each line what rises or falls with the feature, and add the selector's note."""
+    arrows = np.select([lines.effects > 0, lines.effects < 0], ["↑", "↓"], "")
+    texts = [
+        "; ".join(filter(None, [f"{arrow} {_name_response(response)}" if arrow else "", note]))
+        for arrow, response, note in zip(arrows, lines.effect_on, notes, strict=True)
+    ]
+    beside = ax.secondary_yaxis("right")
+    beside.set_yticks(range(len(texts)), texts, fontsize="small", parse_math=False, usetex=False)
+    beside.tick_params(length=0)
+    if any(arrows):
+        key = {"xycoords": "axes fraction", "textcoords": "offset points", "fontsize": "small"}
+        ax.annotate("As the feature rises:", (1, 1), (4, 6), **key)
+
+
+def _name_response(response: Any) -> str:
+    """A class or a column of y may be a bare number, which would read as the effect's size."""
+    return _shorten(response if isinstance(response, str) else f"y: {response}")
 
 
 def _shorten(name: Any) -> str:

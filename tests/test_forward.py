@@ -115,7 +115,7 @@ def test_the_plot_shows_the_steps_in_order_and_what_each_added():
     assert [label.get_text() for label in ax.get_yticklabels()] == list(summary.index[:6])
     dots = {each.get_label(): each.get_offsets()[:, 0] for each in ax.collections}
     assert_allclose(dots["selected"], summary.importance[:5])
-    assert_allclose(dots["all steps so far"][:3], summary.importance[:3].cumsum())
+    assert_allclose(dots["total up to this step"][:3], summary.importance[:3].cumsum())
     plt.close("all")
 
 

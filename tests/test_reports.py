@@ -75,8 +75,23 @@ def test_plot_keeps_names_as_text_and_inside_the_figure(selector):
     assert all(label.get_window_extent().x0 >= 0 for label in labels)
     assert ax.get_position().width > 0.5
     marked = next(dots for dots in ax.collections if dots.get_label() == "selected")
-    plotted = selector.summary().query("selected")[ax.get_xlabel().lower()]
+    plotted = selector.summary().query("selected")[ax.get_xlabel().split()[0].lower()]
     assert_allclose(marked.get_offsets()[:, 0], plotted[:8])
+
+
+def test_plot_says_what_rises_or_falls_with_each_feature():
+    def note(y, **parameters):
+        selector = CVPermutationImportance(n_estimators=30, random_state=0, **parameters)
+        ax = selector.fit(VALUES[:, :3], y).plot(top=1)
+        ax.figure.canvas.draw()
+        plt.close(ax.figure)
+        assert "3 of 3 features selected; the top 1 " in ax.get_title("left")
+        return ax.child_axes[0].get_yticklabels()[0].get_text()
+
+    assert note(-Y) == "↓ y"
+    assert note(np.where(np.median(Y) < Y, 1, 0)) == "↑ y: 1"
+    assert note(np.where(np.median(Y) < Y, r"ill $\nonsense{$", "healthy")) == r"↑ ill $\nonsense{$"
+    assert note(np.c_[np.exp(Y), np.ones(100)], task="survival") == "↓ hazard"
 
 
 def test_plot_with_nothing_selected_on_given_axes(selector):
