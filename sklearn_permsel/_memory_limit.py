@@ -5,6 +5,7 @@ Each stage asks for the least that it needs, just before it takes it.
 
 from typing import Any
 
+import numpy as np
 import psutil
 
 
@@ -25,7 +26,8 @@ def require_memory(n_bytes: int, purpose: str) -> None:
 def check_memory_suffices(X: Any, n_responses: int) -> None:
     """Ask for what every fit holds at once: the bins, the permutations and the importances."""
     n_rows, n_features = map(int, X.shape)
+    n_bins = X.size if isinstance(X, np.ndarray) else 0  # Other tables may be sparse.
     require_memory(
-        n_rows * n_features + n_responses * (4 * n_rows + 16 * n_features),
+        n_bins + n_responses * (4 * n_rows + 16 * n_features),
         f"Fitting {n_responses:,} response(s) on {n_rows:,} rows and {n_features:,} features",
     )

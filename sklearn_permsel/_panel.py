@@ -108,7 +108,7 @@ class Terms:
             if not alone.is_category[0] and alone.n_bins[0] > 2:
                 ranks = basis.ranks()
                 # The outermost bins are wide, so their values are the least exact.
-                ends = np.vstack([alone.bins == 0, alone.bins == alone.n_bins[0] - 1]) * 1.0
+                ends = (np.asarray(alone.bins) == [[0], [alone.n_bins[0] - 1]]) * 1.0
                 spline = np.array(curves(ranks[0], spline_size(self.base.units.count)))
                 self._spare[feature] = [basis.bend(), ranks, ends, *basis.curves(), spline]
         return self._earned[feature]

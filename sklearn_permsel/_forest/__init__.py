@@ -16,7 +16,7 @@ from .features import (
     feature_chunks,
 )
 from .response import MAX_ROWS
-from .sparse_bins import SparseBins, count_bins, is_sparse_enough
+from .sparse_bins import SparseBins, count_bins, count_fullest, is_sparse_enough
 
 if TYPE_CHECKING:
     from .cost_model import JobShape, choose_strategy
@@ -36,6 +36,7 @@ __all__ = [
     "allocate_bins",
     "choose_strategy",
     "count_bins",
+    "count_fullest",
     "feature_chunks",
     "is_sparse_enough",
 ]

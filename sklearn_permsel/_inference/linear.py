@@ -1,30 +1,41 @@
 """Linear algebra and penalised regressions, on arrays that hold one variable a line."""
 
 from collections.abc import Callable
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import expit
 
+from .sparse_lines import SparseLines
+
 Floats = NDArray[np.float64]
+Lines = TypeVar("Lines", Floats, SparseLines)
 
 _ROUNDING, _MIN_SINGULAR_VALUE = 1e-7, 1e-5
 
 
-def unit_length(lines: Floats, floor: float = _ROUNDING) -> Floats:
+def dots(first: Lines, second: Lines) -> Floats:
+    """Return each line's product with the same line of another array."""
+    if isinstance(first, SparseLines):
+        return first.dots(second)
+    return np.asarray(np.einsum("ij,ij->i", first, second))
+
+
+def unit_length(lines: Lines, floor: float = _ROUNDING) -> Lines:
     """Scale each line to length 1, or to 0 if it is no more than rounding error."""
-    lengths = np.sqrt(np.einsum("ij,ij->i", lines, lines))[:, None]
+    lengths = np.sqrt(dots(lines, lines))[:, None]
     return lines * ((lengths > floor) / np.maximum(lengths, floor))
 
 
-def orthonormal(functions: list[Floats]) -> list[Floats]:
+def orthonormal(functions: list[Lines]) -> list[Lines]:
     """Run Gram-Schmidt for each line, down the list. A function that adds nothing becomes 0."""
-    done: list[Floats] = []
+    done: list[Lines] = []
     for function in functions:
         rest = unit_length(function)
         for earlier in done:
-            rest -= earlier * np.einsum("ij,ij->i", earlier, rest)[:, None]
+            rest -= earlier * dots(earlier, rest)[:, None]
         done.append(unit_length(rest))
     return done
 

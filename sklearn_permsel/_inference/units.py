@@ -16,6 +16,7 @@ from .shuffles import (
     resample_within,
     rows_of_donors,
 )
+from .sparse_lines import Margins
 
 Floats = NDArray[np.float64]
 
@@ -78,6 +79,12 @@ class Units:
     def first_rows(self) -> NDArray[np.intp]:
         """The first row of each unit."""
         return first_rows_of(self.of_row)
+
+    @cached_property
+    def margins(self) -> Margins:
+        """What `contrasts` removes, for lines that are kept sparse."""
+        weights = np.ones(self.count) if self.weights is None else self.means(self.weights[None])[0]
+        return Margins(self.blocks, weights, self.covariates)
 
     @cached_property
     def _block_membership(self) -> Any:

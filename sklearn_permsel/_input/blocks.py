@@ -10,6 +10,7 @@ from scipy import sparse
 
 from .._forest import feature_chunks
 from .cells import WIDER_THAN_NUMPY, Column, holds_numbers, read_array, read_series
+from .sparse_columns import Packing, SparseColumns, sparse_columns_of
 from .tables import Table, as_frame, column_labels, is_frame, take_columns
 
 Rows = NDArray[np.intp] | slice
@@ -22,6 +23,7 @@ class Block(NamedTuple):
     values: NDArray[Any]  # (features, rows). It may be a view of X.
     levels: list[Any] | None = None
     has_category_type: bool = False  # Otherwise the levels are text that is yet to be parsed.
+    packing: Packing | None = None  # If `values` leaves out most rows of sparse columns.
 
 
 def column_name(label: Any) -> str:
@@ -29,32 +31,48 @@ def column_name(label: Any) -> str:
     return f"Column {label!r} of X"
 
 
-def read_blocks(X: Table, rows: Rows, labels: list[Any]) -> Iterator[Block]:
-    """Yield each column of X once, in no particular order."""
+def read_blocks(X: Table, rows: Rows, labels: list[Any], packed: bool = False) -> Iterator[Block]:
+    """Yield each column of X once, in no particular order. Sparse columns may come `packed`."""
     positions = np.arange(X.shape[1])
     if is_frame(X):
-        yield from _frame_blocks(as_frame(X), rows, labels)
+        yield from _frame_blocks(as_frame(X), rows, labels, packed)
+    elif sparse.issparse(X):
+        yield from _sparse_blocks(SparseColumns(positions, X.tocsc()), rows, packed)
     elif X.dtype.kind in "biufmM":
-        X = X.tocsc() if sparse.issparse(X) else X
         for chunk in feature_chunks(*X.shape[::-1]):
-            values = X[:, chunk].toarray() if sparse.issparse(X) else X[:, chunk]
-            yield Block(positions[chunk], values[rows].T)
+            yield Block(positions[chunk], X[:, chunk][rows].T)
     else:
         for position in positions:
             yield _block(position, read_array(X[rows, position], column_name(labels[position])))
 
 
-def read_some_columns(X: Table, rows: Rows, columns: NDArray[np.intp]) -> Iterator[Block]:
+def read_some_columns(
+    X: Table, rows: Rows, columns: NDArray[np.intp], packed: bool = False
+) -> Iterator[Block]:
     """Read distinct, ascending columns as if they were all of X, but name them as X does."""
     labels = column_labels(X)
     table = X if len(columns) == X.shape[1] else take_columns(X, columns)
-    return read_blocks(table, rows, [labels[column] for column in columns])
+    return read_blocks(table, rows, [labels[column] for column in columns], packed)
 
 
-def _frame_blocks(frame: nw.DataFrame[Any], rows: Rows, labels: list[Any]) -> Iterator[Block]:
+def _sparse_blocks(columns: SparseColumns, rows: Rows, packed: bool) -> Iterator[Block]:
+    if not isinstance(rows, slice) or rows != slice(None):
+        columns = columns._replace(matrix=columns.matrix[rows])
+    for positions, values, packing in columns.read(packed):
+        yield Block(positions, values, packing=packing)
+
+
+def _frame_blocks(
+    frame: nw.DataFrame[Any], rows: Rows, labels: list[Any], packed: bool
+) -> Iterator[Block]:
     by_dtype: dict[Any, list[int]] = {}
     for position, dtype in enumerate(frame.schema.values()):
         by_dtype.setdefault(dtype, []).append(position)
+    if nw.Unknown() in by_dtype and frame.implementation.is_pandas():
+        unknown = by_dtype[nw.Unknown()]
+        for columns in list(sparse_columns_of(frame.to_native(), unknown)):
+            yield from _sparse_blocks(columns, rows, packed)
+            unknown[:] = np.setdiff1d(unknown, columns.positions).tolist()
     for dtype, positions in by_dtype.items():
         for chunk in feature_chunks(len(positions), len(frame)):
             part: Any = frame[:, positions[chunk]]

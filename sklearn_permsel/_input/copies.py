@@ -58,7 +58,8 @@ def find_originals(X: Table, rows: Rows, target: Target) -> NDArray[np.intp] | N
 def _hash_parts(X: Table, rows: Rows, columns: NDArray[np.intp], n_rows: int) -> Hashes:
     """Deal the columns out into a few parts, and return (parts, rows) hashes of their values."""
     parts = np.zeros((min(_N_PARTS, len(columns)), n_rows), np.uint64)
-    for block in read_some_columns(X, rows, columns):
+    shared = np.zeros(len(parts), np.uint64)
+    for block in read_some_columns(X, rows, columns, packed=True):
         values = as_floats(block.values).astype(np.float64, copy=False) + 0.0  # Makes -0 into 0.
         values[np.isnan(values)] = np.nan  # NaN has many bit patterns.
         salts = _mix(block.positions.astype(np.uint64) + np.uint64(1))
@@ -66,9 +67,14 @@ def _hash_parts(X: Table, rows: Rows, columns: NDArray[np.intp], n_rows: int) ->
             _mix(values.view(np.uint64) ^ salts[:, None]),
             block.positions % len(parts),
         )
-        for part in np.unique(part_of):
-            parts[part] += hashes[part_of == part].sum(axis=0)
-    return parts
+        if block.packing is None:
+            for part in np.unique(part_of):
+                parts[part] += hashes[part_of == part].sum(axis=0)
+        else:  # Every row gets the hash of the filling, and the stored values make up for it.
+            np.add.at(shared, part_of, hashes[:, -1])
+            cells = n_rows * part_of[:, None] + block.packing.rows
+            np.add.at(parts.ravel(), cells.ravel(), (hashes - hashes[:, -1:]).ravel())
+    return parts + shared[:, None]
 
 
 def _mix(keys: Hashes) -> Hashes:

@@ -7,12 +7,14 @@ import numpy as np
 from joblib import Parallel, delayed
 from numpy.typing import NDArray
 
-from .._forest import BinnedFeatures, allocate_bins, feature_chunks
+from .._forest import BinnedFeatures, SparseBins, feature_chunks
+from .bin_store import Bins, BinStore
 from .binning import BinnedBlock, bin_block
 from .blocks import Block, Rows, column_name, read_blocks
 from .cells import Column, as_floats
 from .doubts import Doubt, Reason, warn_of_doubts
 from .levels import case_variants, is_lost_in_pooling, pool_rare_levels, without_blanks
+from .sparse_columns import Packing
 from .tables import Table, column_labels
 from .text import are_codes, check_not_nearly_numbers, may_be_measurements, parse_text
 
@@ -33,7 +35,8 @@ def bin_features(
     -1 if they fall, and NaN for text.
     """
     n_features, labels = X.shape[1], column_labels(X)
-    bins = allocate_bins(n_features, len(np.arange(X.shape[0])[rows]))
+    n_rows = len(np.arange(X.shape[0])[rows])
+    store = BinStore(n_features, n_rows)
     n_bins, value_starts = np.empty(n_features, np.uint8), np.empty(n_features, np.int64)
     directions = np.empty(n_features)
     has_missing, is_category = np.empty((2, n_features), np.bool_)
@@ -42,23 +45,31 @@ def bin_features(
     # Collected, since a warning from another thread could not point at the caller.
     doubts: list[Doubt] = []
     blocks = (
-        _interpret(_blank(block, blanked), labels, doubts) for block in read_blocks(X, rows, labels)
+        _interpret(_blank(block, blanked), labels, doubts)
+        for block in read_blocks(X, rows, labels, packed=adjust is None)
     )
 
     # Sorting releases the GIL, and X should not travel to other processes for it.
-    is_large = len(feature_chunks(*bins.shape)) > 2
+    is_large = len(feature_chunks(n_features, n_rows)) > 2
     parallel = Parallel(n_jobs if is_large else 1, backend="threading", return_as="generator")
     for source, block in parallel(delayed(_bin)(block, labels, adjust) for block in blocks):
         at, is_text = source.positions, source.levels is not None
-        bins[at], n_bins[at], has_missing[at] = block.bins, block.n_bins, block.has_missing
+        store.add(at, _unpacked(block.bins, source.packing))
+        n_bins[at], has_missing[at] = block.n_bins, block.has_missing
         is_category[at] = _is_category(source) & (block.n_bins > 2)
         directions[at] = np.nan if is_text else np.where(block.is_negated, -1, 1)
         value_starts[at] = n_values + np.cumsum(block.n_bins, dtype=np.int64) - block.n_bins
         bin_values.append(block.bin_values)
         n_values += len(block.bin_values)
     warn_of_doubts(doubts)
-    values = np.concatenate(bin_values)
+    bins, values = store.finish(), np.concatenate(bin_values)
     return BinnedFeatures(bins, n_bins, has_missing, is_category, value_starts, values), directions
+
+
+def _unpacked(bins: NDArray[np.uint8], packing: Packing | None) -> Bins:
+    if packing is None:
+        return bins
+    return SparseBins.from_cells(bins, packing.rows, bins[:, -1].copy(), packing.n_rows)
 
 
 def _is_category(block: Block) -> bool:
@@ -69,18 +80,19 @@ def _is_category(block: Block) -> bool:
 def _blank(block: Block, blanked: Collection[int]) -> Block:
     if not len(blanked) or not (is_blank := np.isin(block.positions, list(blanked))).any():
         return block
-    return Block(block.positions, np.where(is_blank[:, None], 0, as_floats(block.values)))
+    values = np.where(is_blank[:, None], 0, as_floats(block.values))
+    return Block(block.positions, values, packing=block.packing)
 
 
 def _bin(block: Block, labels: list[Any], adjust: Adjustment | None) -> tuple[Block, BinnedBlock]:
     values = as_floats(block.values)
-    is_infinite = np.isinf(values).any(axis=1)
-    if is_infinite.any():
-        name = column_name(labels[block.positions[is_infinite][0]])
+    if np.isinf(values).any():
+        name = column_name(labels[block.positions[np.isinf(values).any(axis=1)].min()])
         raise ValueError(f"{name} contains infinity. Replace it with a finite or missing value.")
     if adjust is not None:
         values = adjust(values, block.positions, _is_category(block))
-    return block, bin_block(values)
+    n_omitted = 0 if block.packing is None else block.packing.n_rows - values.shape[1]
+    return block, bin_block(values, n_omitted)
 
 
 def parse_block(block: Block, labels: list[Any]) -> Block:

@@ -64,7 +64,7 @@ class Examiner:
         features, units = self.features.take(self.hypotheses.features_of(tested)), shuffled.units
         merged: dict[tuple[str, bool], Look] = {}
         for response in self.runner.each(shuffled.responses):
-            versions = shuffle_response(response, units, shuffled.permutations)
+            versions = shuffle_response(response, units, shuffled.permutations, features.is_sparse)
             for look in cheap_looks(features, versions, narrow_width, units, priors, self.runner):
                 _merge(merged, look, response)
         return list(merged.values())

@@ -1,13 +1,17 @@
 """Interactions: each feature's best product with another."""
 
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
 from .._forest import BinnedFeatures
-from .._inference.linear import unit_length
+from .._inference.linear import dots, unit_length
+from .._inference.sparse_lines import Margins, SparseLines
 from .._inference.units import Units
 from .._parallel import Runner
-from .basis import Basis
+from .basis import Basis, Contrasts
 from .responses import fixed_point, fixed_point_scale
 
 Floats = NDArray[np.floating]
@@ -15,6 +19,35 @@ Floats = NDArray[np.floating]
 _MAX_WORK_FOR_ALL_PAIRS = 2**27  # Multiplications for one shuffle.
 _MAX_PARTNERS = 16
 _CELLS_PER_TASK, _FEATURES_PER_TASK = 2**22, 512
+_PRODUCTS_PER_BATCH = 256
+
+
+class _Partners(NamedTuple):
+    features: NDArray[np.intp]
+    trends: Floats
+
+
+class _Trends(NamedTuple):
+    """The normal scores of tested features, and their squares: (units, features) in fixed point."""
+
+    features: NDArray[np.intp]
+    values: Any
+    squares: Any
+    lengths: Floats  # The factors that restore the squares.
+
+
+@dataclass(frozen=True)
+class _SparseColumns:
+    """Stands in for a (units, features) array on the right of a product."""
+
+    parts: list[Any]  # Sparse matrices of a few features each, whose results fit in the cache.
+    margins: Margins
+
+    def __rmatmul__(self, lines: Floats) -> Floats:
+        columns = self.margins.appended_to(lines.T)
+        return np.vstack([part @ columns for part in self.parts]).T
+
+    __array_ufunc__ = None  # Makes NumPy leave the product to this class.
 
 
 def choose_partners(
@@ -36,10 +69,18 @@ def best_products(
 ) -> Floats:
     """Correlate shuffled scores with products of two features; return (tested, width)."""
     columns = np.ascontiguousarray(scores.transpose(2, 1, 0))
-    shared = features, partners, partner_trends(features, partners, units), columns, units
+    n_batches = min(len(columns), 1 + len(columns) * len(partners) // _PRODUCTS_PER_BATCH)
+    batches = np.array_split(columns, n_batches)
+    others = _Partners(partners, partner_trends(features, partners, units).astype(columns.dtype))
+    # Sparse trends are small and quick, so they are all made first, and share each product.
+    # Freed of covariates, their squares are not sparse.
+    if features.is_sparse and not len(units.covariates):
+        shared = _sparse_trends(features.take(tested), tested, units), others, units
+        return np.hstack(list(runner.map(_best_in_batch, shared, batches, prefer="threads")))
     size = int(np.clip(_CELLS_PER_TASK // features.bins.shape[1], 1, _FEATURES_PER_TASK))
     chunks = [tested[first : first + size] for first in range(0, len(tested), size)]
-    return np.vstack(list(runner.map(_best_in_chunk, shared, chunks, prefer="threads")))
+    found = runner.map(_best_in_chunk, (features, others, batches, units), chunks, prefer="threads")
+    return np.vstack(list(found))
 
 
 def partner_trends(
@@ -49,43 +90,59 @@ def partner_trends(
     return unit_length(units.means(Basis(features.take(chosen)).normal_scores()))
 
 
+def _sparse_trends(features: BinnedFeatures, positions: NDArray[np.intp], units: Units) -> _Trends:
+    exact = (_exact_trends(features.take(chunk), units) for chunk in features.chunks(2048))
+    values, squares, lengths = zip(
+        *((fixed_point(each), *_squares(each)) for each in exact), strict=True
+    )
+    return _Trends(
+        positions,
+        _SparseColumns(list(values), units.margins),
+        _SparseColumns(list(squares), units.margins.squared),
+        np.concatenate(lengths),
+    )
+
+
+def _exact_trends(features: BinnedFeatures, units: Units) -> Any:
+    return unit_length(Contrasts(features, units).normal_scores())
+
+
 def _best_in_chunk(
-    shared: tuple[BinnedFeatures, NDArray[np.intp], Floats, Floats, Units], chunk: NDArray[np.intp]
+    shared: tuple[BinnedFeatures, _Partners, list[Floats], Units], chunk: NDArray[np.intp]
 ) -> Floats:
-    """Return half the largest chi-squared of feature x partner x response, (features, width).
+    features, partners, batches, units = shared
+    exact = _exact_trends(features.take(chunk).spread_out(), units)
+    squares, lengths = _squares(exact)
+    trends = _Trends(chunk, fixed_point(exact).T, squares.T, lengths)
+    return np.hstack([_best_in_batch((trends, partners, units), batch) for batch in batches])
+
+
+def _best_in_batch(shared: tuple[_Trends, _Partners, Units], batch: Floats) -> Floats:
+    """Return half the largest chi-squared of feature x partner x response, (features, shuffles).
 
     A product varies more if its factors depend on each other or on y, even with no interaction,
     and shuffles break that dependence. So each sum is scaled by its own squares. Those of a rare
     feature can be tiny by chance, and count as no less than independence would make them.
     """
-    features, partners, whole, columns, units = shared
-    n_units = columns.shape[2]
-    exact = unit_length(units.contrasts(Basis(features.take(chunk)).normal_scores()))
-    trends, (squares, lengths) = fixed_point(exact), _squares(exact)
-    factors = whole.astype(columns.dtype)
-    is_other, best = (chunk != partners[:, None]).astype(np.float32), []
-    for batch in np.array_split(
-        columns, min(len(columns), 1 + len(columns) * len(partners) // 256)
-    ):
-        total = np.zeros((len(batch), *is_other.shape), np.float32)
-        for lines in batch.transpose(1, 0, 2):
-            products = (lines[:, None] * factors).reshape(-1, n_units)
-            products = unit_length(units.centred_in_blocks(products))
-            product_squares, product_lengths = _squares(products)
-            sums, variances = fixed_point(products) @ trends.T, product_squares @ squares.T
-            variances *= product_lengths[:, None]
-            variances *= lengths
-            sums *= sums
-            sums /= np.maximum(variances, 1 / n_units, out=variances)
-            total += sums.reshape(total.shape)
-        total *= is_other
-        best.append(total.max(axis=1))
-    return np.vstack(best).T * np.float32(fixed_point_scale(n_units) ** -4 / 2)
+    trends, partners, units = shared
+    total = np.zeros((len(batch), len(partners.features), len(trends.features)), np.float32)
+    for lines in batch.transpose(1, 0, 2):
+        products = (lines[:, None] * partners.trends).reshape(-1, units.count)
+        products = unit_length(units.centred_in_blocks(products))
+        squares, lengths = _squares(products)
+        sums, variances = fixed_point(products) @ trends.values, squares @ trends.squares
+        variances *= lengths[:, None]
+        variances *= trends.lengths
+        sums *= sums
+        sums /= np.maximum(variances, 1 / units.count, out=variances)
+        total += sums.reshape(total.shape)
+    total *= trends.features != partners.features[:, None]
+    return np.asarray(total.max(axis=1).T * np.float32(fixed_point_scale(units.count) ** -4 / 2))
 
 
-def _squares(lines: Floats) -> tuple[Floats, Floats]:
+def _squares(lines: Any) -> tuple[Any, Floats]:
     """Return the squared lines in fixed point, and the factors that restore them."""
-    squares = lines * lines
-    lengths = np.sqrt(np.einsum("ij,ij->i", squares, squares))
+    squares = lines.squared() if isinstance(lines, SparseLines) else lines * lines
+    lengths = np.sqrt(dots(squares, squares))
     rounded = fixed_point(unit_length(squares, 1e-20))
     return rounded, (lengths / fixed_point_scale(lines.shape[1])).astype(rounded.dtype)

@@ -60,14 +60,15 @@ def additive_models(features: BinnedFeatures, units: Units) -> list[Ridge]:
 
 def level_indicators(features: BinnedFeatures) -> Floats:
     """Mark the commonest levels of the categories, and the missing values of all features."""
+    bins = np.asarray(features.bins)
     levels = [
         (count, feature, level)
-        for feature, bins in enumerate(features.bins)
-        for level, count in enumerate(np.bincount(bins))
+        for feature, line in enumerate(bins)
+        for level, count in enumerate(np.bincount(line))
         if count and (features.is_category[feature] or level >= features.n_bins[feature])
     ]
-    lines = [features.bins[feature] == level for _, feature, level in sorted(levels)[-_MAX_LEVELS:]]
-    return np.array(lines, float).reshape(-1, features.bins.shape[1])
+    lines = [bins[feature] == level for _, feature, level in sorted(levels)[-_MAX_LEVELS:]]
+    return np.array(lines, float).reshape(-1, bins.shape[1])
 
 
 def residuals_of(

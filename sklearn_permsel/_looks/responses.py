@@ -10,6 +10,7 @@ from scipy.special import ndtri
 from scipy.stats import rankdata
 
 from .._inference.linear import span, unit_length
+from .._inference.sparse_lines import SparseLines
 from .._inference.survival import Survival
 from .._inference.units import Units
 from .._input.outcome import Outcome
@@ -117,15 +118,18 @@ def normal_scores(columns: Floats) -> Floats:
     return np.asarray(ndtri(ranks_of(columns) / (columns.shape[1] + 1)))
 
 
-def fixed_point(lines: NDArray[np.floating]) -> NDArray[np.floating]:
+def fixed_point(lines: NDArray[np.floating] | SparseLines) -> Any:
     """Round lines of length at most 1 to whole numbers, whose dot products are exact.
 
     So shuffles that tie do so exactly, and no BLAS library or thread count changes a bit.
+    Sparse lines become a sparse matrix, for columns with margins.
     """
     n_units = lines.shape[-1]
     dtype = np.float32 if n_units <= _MAX_UNITS_IN_SINGLE_PRECISION else np.float64
-    scaled = np.multiply(lines, fixed_point_scale(n_units), dtype=dtype, order="C")
-    return np.asarray(np.rint(scaled, out=scaled))
+    values = lines.values if isinstance(lines, SparseLines) else lines
+    scaled = np.multiply(values, fixed_point_scale(n_units), dtype=dtype, order="C")
+    np.rint(scaled, out=scaled)
+    return lines.layout.matrix(scaled) if isinstance(lines, SparseLines) else scaled
 
 
 def fixed_point_scale(n_units: int) -> float:
@@ -134,7 +138,10 @@ def fixed_point_scale(n_units: int) -> float:
 
 
 class ShuffledResponse(NamedTuple):
-    """Versions of a response, in fixed point, each of shape (units, columns, 1 + shuffles)."""
+    """Versions of a response, in fixed point, each of shape (units, columns, 1 + shuffles).
+
+    For sparse features, the units are followed by margins.
+    """
 
     # For classes, these three are the same orthonormal contrasts. For survival, they are the
     # log-rank scores and then twice the Wilcoxon scores.
@@ -154,11 +161,11 @@ class ShuffledResponse(NamedTuple):
 
 
 def shuffle_response(
-    response: Response, units: Units, permutations: NDArray[np.int32]
+    response: Response, units: Units, permutations: NDArray[np.int32], with_margins: bool = False
 ) -> ShuffledResponse:
     """Apply (1 + shuffles, units) permutations, the first of which changes nothing."""
-    shuffled = partial(_shuffled, units=units, permutations=permutations)
-    centred, scores = units.centred(response.columns), shuffle_scores(response, units, permutations)
+    shuffled = partial(_shuffled, units=units, permutations=permutations, with_margins=with_margins)
+    centred, scores = units.centred(response.columns), shuffled(_scores(response, units))
     if response.are_classes:
         each_class = shuffled(centred) if len(centred) > 1 else None
         return ShuffledResponse(scores, scores, scores, None, each_class, response.prior)
@@ -173,6 +180,10 @@ def shuffle_scores(
     response: Response, units: Units, permutations: NDArray[np.int32]
 ) -> NDArray[np.floating]:
     """Return the `scores` of `shuffle_response` alone."""
+    return _shuffled(_scores(response, units), units, permutations, with_margins=False)
+
+
+def _scores(response: Response, units: Units) -> Floats:
     columns = units.centred(response.columns)
     if isinstance(response.observed, Survival):
         columns = response.observed.wilcoxon_scores(response.columns[0])[None]
@@ -180,12 +191,13 @@ def shuffle_scores(
         columns = normal_scores(units.centred(response.tamed))
     elif len(columns) > 1:  # Classes add up to 1, so they span one dimension fewer.
         columns = np.vstack([span(columns), np.zeros_like(columns)])[: len(columns) - 1]
-    return _shuffled(columns, units, permutations)
+    return columns
 
 
 def _shuffled(
-    columns: Floats, units: Units, permutations: NDArray[np.int32]
+    columns: Floats, units: Units, permutations: NDArray[np.int32], with_margins: bool
 ) -> NDArray[np.floating]:
     lines = unit_length(units.centred(columns), 1e-12)
     versions = [fixed_point(units.shuffled(line, permutations)).T for line in lines]
+    versions = [*map(units.margins.appended_to, versions)] if with_margins else versions
     return np.ascontiguousarray(np.stack(versions, axis=1))

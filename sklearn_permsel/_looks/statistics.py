@@ -1,17 +1,16 @@
 """The cheap statistics: each is a matrix product over all shuffles at once."""
 
 from collections.abc import Collection, Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from .._forest import BinnedFeatures
-from .._inference.linear import orthonormal, unit_length
+from .._inference.linear import Lines, orthonormal, unit_length
 from .._inference.units import Units
 from .._parallel import Runner
-from .basis import Basis
+from .basis import Contrasts, Levels
 from .combination import Look
 from .responses import ShuffledResponse, fixed_point, fixed_point_scale
 from .tails import chi_squared_deviance, explained_to_chi_squared
@@ -32,7 +31,7 @@ PATTERNS = {
     "levels": "levels",
     "one level": "levels",
 }
-_CELLS_PER_TASK = 2**15
+_CELLS_PER_TASK, _SPARSE_CELLS_PER_TASK = 2**15, 2**17
 _ROWS_PER_RANGE, _MIN_RANGES, _MAX_RANGES = 12, 4, 32
 _WINDOW_WIDTHS = (1, 2, 3, 4, 6, 8, 12, 16)
 
@@ -57,15 +56,7 @@ def cheap_looks(
 
     Trends and categories, which make most finds, take all shuffles; the rest `width - 1`.
     """
-    n_features, n_rows = features.bins.shape
-    n_columns = response.scores.shape[1]
-    size = max(8, _CELLS_PER_TASK // max(n_columns * width, n_rows // 8))
-    # Categories may have far more levels than numbers have ranges, so they go apart.
-    chunks = [
-        members[first : first + size]
-        for members in map(np.flatnonzero, (~features.is_category, features.is_category))
-        for first in range(0, len(members), size)
-    ]
+    n_features, chunks = len(features.bins), _chunks(features, response.scores.shape[1] * width)
     looks: dict[str, Look] = {}
     shared = features, response, response.narrowed(width), units, set(priors)
     results = runner.map(_statistics, shared, chunks, prefer="threads")
@@ -81,12 +72,26 @@ def cheap_looks(
     return list(looks.values())
 
 
+def _chunks(features: BinnedFeatures, n_versions: int) -> list[NDArray[np.intp]]:
+    """Share out the features among tasks."""
+    n_features, n_rows = features.bins.shape
+    if features.is_sparse:
+        size = max(8, _SPARSE_CELLS_PER_TASK // n_versions)
+        runs = [np.arange(run.start, run.stop) for run in features.chunks(size)]
+    else:
+        size = max(8, _CELLS_PER_TASK // max(n_versions, n_rows // 8))
+        runs = [np.arange(n_features)]
+    # Categories may have far more levels than numbers have ranges, so they go apart.
+    kinds = [run[features.is_category[run] == kind] for kind in (False, True) for run in runs]
+    return [kind[first : first + size] for kind in kinds for first in range(0, len(kind), size)]
+
+
 def _statistics(
     shared: tuple[BinnedFeatures, ShuffledResponse, ShuffledResponse, Units, Collection[str]],
     chunk: NDArray[np.intp],
 ) -> list[Statistic]:
     features, response, narrow, units, names = shared
-    basis = Basis(features.take(chunk))
+    basis = Contrasts(features.take(chunk), units)
     if basis.features.is_category.any():
         found = [*_level_statistics(basis, response, units)]
     else:
@@ -96,51 +101,51 @@ def _statistics(
 
 
 def _smooth_statistics(
-    basis: Basis,
+    basis: Contrasts,
     response: ShuffledResponse,
     narrow: ShuffledResponse,
     units: Units,
     names: Collection[str],
 ) -> Iterator[Statistic]:
     """Correlate the response with functions of each feature."""
-    line, ranks = (unit_length(units.contrasts(part)) for part in (basis.values(), basis.ranks()))
+    line, ranks = unit_length(basis.values()), unit_length(basis.ranks())
     yield _regression("line", [line], response.values, units)
     yield _regression("ranks", [ranks], response.ranks, units)
     if "bend" in names:
-        bend = orthonormal([ranks, units.contrasts(basis.bend())])[1]
+        bend = orthonormal([ranks, basis.bend()])[1]
         yield _regression("bend", [bend], narrow.values, units)
     if "curve" in names:
         yield from _normal_score_statistics(basis, response, narrow, units)
     if basis.features.has_missing.any():
-        missing = unit_length(units.contrasts(basis.missingness()))
+        missing = unit_length(basis.missingness())
         yield _regression("missing", [missing], narrow.scores, units)
 
 
 def _normal_score_statistics(
-    basis: Basis, response: ShuffledResponse, narrow: ShuffledResponse, units: Units
+    basis: Contrasts, response: ShuffledResponse, narrow: ShuffledResponse, units: Units
 ) -> Iterator[Statistic]:
-    trend, *curves = orthonormal([*map(units.contrasts, (basis.normal_scores(), *basis.curves()))])
+    trend, *curves = orthonormal([basis.normal_scores(), *basis.curves()])
     # Most curves are mostly quadratic.
     yield _regression("curve", curves, narrow.scores, units, weights=(1.5, 0.75, 0.75))
     if response.each_class is not None:
         best = _squared_correlations(trend, response.each_class).max(axis=1)
         chi_squared = explained_to_chi_squared(best, units.degrees_of_freedom)
-        yield Statistic("trend of a class", chi_squared_deviance(chi_squared, 1), np.any(trend, 1))
+        yield Statistic("trend of a class", chi_squared_deviance(chi_squared, 1), trend.any(axis=1))
     if narrow.spread is not None:
         yield _regression("spread", [trend, curves[0]], narrow.spread, units)
 
 
-def _squared_correlations(function: NDArray[np.float64], columns: Floats) -> Floats:
+def _squared_correlations(function: Lines, columns: Floats) -> Floats:
     """Take (features, units) and (units, columns, width) to (features, columns, width)."""
-    n_units = len(columns)
-    products = (fixed_point(function) @ columns.reshape(n_units, -1)).astype(np.float32, copy=False)
-    products *= fixed_point_scale(n_units) ** -2
+    products = fixed_point(function) @ columns.reshape(len(columns), -1)
+    products = products.astype(np.float32, copy=False)
+    products *= fixed_point_scale(function.shape[1]) ** -2
     return np.asarray(np.square(products, out=products)).reshape(-1, *columns.shape[1:])
 
 
 def _regression(
     name: str,
-    functions: list[NDArray[np.float64]],
+    functions: list[Lines],
     columns: Floats,
     units: Units,
     weights: tuple[float, ...] = (1, 1),
@@ -164,14 +169,15 @@ def _sum_columns(values: Floats) -> Floats:
 
 
 def _level_statistics(
-    basis: Basis, response: ShuffledResponse, units: Units
+    basis: Contrasts, response: ShuffledResponse, units: Units
 ) -> Iterator[Statistic]:
     """Compare the response's means in the levels of a category, or in ranges of a number."""
     are_categories = bool(basis.features.is_category.any())
     if not are_categories and basis.features.n_bins.max() <= 3:
         return  # Trend and curve say it all.
     n_ranges = int(np.clip(units.count // _ROWS_PER_RANGE, _MIN_RANGES, _MAX_RANGES))
-    sums, sizes = _level_sums(basis.levels(n_ranges), response.scores, units)
+    weights = np.ones(len(units.of_row)) if units.weights is None else units.weights
+    sums, sizes = _level_sums(basis.levels(n_ranges, weights), response.scores, units)
     n_columns, n_levels = sums.shape[2], np.count_nonzero(sizes, axis=1)
     degrees = (n_levels - 1) * n_columns
     inverse_sizes = (sizes > 0) / np.maximum(sizes, np.finfo(np.float32).tiny)
@@ -182,7 +188,8 @@ def _level_statistics(
     scale = np.where(applies, 1 / np.maximum(variances, 1e-3), 0).astype(np.float32)[:, None]
     names = ("levels", "one level") if are_categories else ("ranges", "window")
     widths = [w for w in _WINDOW_WIDTHS if w <= (1 if are_categories else n_ranges // 2)]
-    best = _best_window(sums, sizes, widths)
+    best, chosen = np.zeros_like(between), slice(None) if applies.all() else applies
+    best[chosen] = _best_window(sums[chosen], sizes[chosen], widths)
     rows = units.degrees_of_freedom
     for name, squares, count in zip(names, (between, best), (degrees, n_columns), strict=True):
         chi_squared = explained_to_chi_squared(squares * (scale / rows), rows, n_columns)
@@ -190,25 +197,15 @@ def _level_statistics(
 
 
 def _level_sums(
-    levels: NDArray[np.intp], columns: Floats, units: Units
+    levels: Levels, columns: Floats, units: Units
 ) -> tuple[Floats, NDArray[np.float64]]:
     """Return centred sums (features, levels, columns, width) and each level's share of weight."""
-    (n_features, n_rows), n_levels = levels.shape, int(levels.max()) + 1
-    weights = np.ones(n_rows) if units.weights is None else units.weights
-    indicators: Any = sparse.csc_array(
-        (
-            np.repeat(weights, n_features),
-            (levels.T + n_levels * np.arange(n_features)).ravel(),
-            n_features * np.arange(n_rows + 1),
-        ),
-        shape=(n_features * n_levels, n_rows),
-    )
-    if units.are_groups:
-        indicators = indicators @ units.membership
-    sizes = indicators.sum(axis=1).reshape(n_features, n_levels)
+    indicators = levels.indicators @ units.membership if units.are_groups else levels.indicators
+    sizes = levels.completed(indicators.sum(axis=1), units.margins.weights.sum())
     sizes /= sizes.sum(axis=1, keepdims=True)
-    sums = indicators.astype(columns.dtype) @ columns.reshape(len(columns), -1)
-    sums = sums.astype(np.float32, copy=False).reshape(n_features, n_levels, *columns.shape[1:])
+    flat = columns.reshape(len(columns), -1)
+    sums = levels.completed(indicators.astype(flat.dtype) @ flat[: units.count], total=flat[-1])
+    sums = sums.astype(np.float32, copy=False).reshape(*sizes.shape, *columns.shape[1:])
     if units.weights is not None:
         sums -= sizes[:, :, None, None].astype(np.float32) * sums.sum(axis=1, keepdims=True)
     return sums, sizes

@@ -4,11 +4,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import chi2, false_discovery_control
 
-from .._forest import BinnedFeatures, feature_chunks
+from .._forest import BinnedFeatures
 from .._inference.linear import unit_length
 from .._inference.survival import Survival
 from .._inference.units import Units
-from .._looks.basis import Basis
+from .._looks.basis import Contrasts
 from .._looks.residuals import additive_models
 
 Floats = NDArray[np.float64]
@@ -34,17 +34,11 @@ def _screen(features: BinnedFeatures, response: Floats, units: Units) -> Floats:
     """Test a centred response of length 1 against the quartiles or levels of each feature."""
     # Each unit counts once, however many rows it has.
     shares = 1 / np.bincount(units.of_row)[units.of_row]
-    terms, pvalues = shares * response[units.of_row], []
-    for chunk in feature_chunks(*features.bins.shape):
-        levels = Basis(features.take(np.arange(len(features.bins))[chunk])).levels(_N_RANGES)
-        width = int(levels.max()) + 1
-        cells = (levels + width * np.arange(len(levels))[:, None]).ravel()
-        sums, sizes = (
-            np.bincount(cells, np.tile(amounts, len(levels)), width * len(levels)).reshape(
-                -1, width
-            )
-            for amounts in (terms, shares)
-        )
+    terms, pvalues = response[units.of_row], []
+    for chunk in features.chunks():
+        levels = Contrasts(features.take(chunk), units).levels(_N_RANGES, shares)
+        sums = levels.completed(levels.indicators @ terms, response.sum())
+        sizes = levels.completed(levels.indicators.sum(axis=1), units.count)
         explained = (sums**2 / np.maximum(sizes, 1e-300)).sum(axis=1)
         degrees = np.maximum(np.count_nonzero(sizes, axis=1) - 1, 1)
         pvalues.append(chi2.sf(explained * units.degrees_of_freedom, degrees))
