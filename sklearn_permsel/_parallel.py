@@ -1,14 +1,16 @@
-"""Running tasks through joblib, in order, behind one progress bar."""
+"""Running tasks where joblib would, in order, behind one progress bar."""
 
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
+from multiprocessing.pool import ThreadPool
 from typing import Any, Self, TypeVar
 
 import joblib
 import sklearn.utils.parallel
-from joblib.parallel import get_active_backend
+from joblib.parallel import ThreadingBackend, get_active_backend
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -34,6 +36,18 @@ class _Parcel:
 
 def _open_and_run(function: Callable[[Any, Any], Result], parcel: _Parcel, task: Any) -> Result:
     return function(parcel.contents, task)
+
+
+def _map_on_threads(
+    function: Callable[[Any], Result], tasks: Sequence[Any], n_threads: int
+) -> Iterator[Result]:
+    """Yield each result at once. joblib looks only every 10 ms, which is long for a short job."""
+    with ThreadPool(n_threads) as pool:
+        results = [pool.apply_async(function, (task,)) for task in tasks][::-1]
+        while results:
+            results[-1].wait(0.1)  # A wait without a limit can miss Ctrl-C.
+            if results[-1].ready():
+                yield results.pop().get()
 
 
 @contextmanager
@@ -127,10 +141,15 @@ class Runner:
         prefer: str | None,
     ) -> Iterable[Result]:
         """Run all the tasks or, if the backend holds results back until the end, the first few."""
+        backend, default_n_jobs = get_active_backend(prefer=prefer)
+        if prefer == "threads" and isinstance(backend, ThreadingBackend):
+            n_threads = min(backend.effective_n_jobs(self._n_jobs or default_n_jobs), len(tasks))
+            run = partial(_open_and_run, function, parcel)
+            return _map_on_threads(run, tasks, n_threads) if n_threads > 1 else map(run, tasks)
         # scikit-learn's version resets the process's warning filters in every task, and threads
         # that do so at once can lose some.
         library = joblib if prefer == "threads" else sklearn.utils.parallel
-        streams = get_active_backend(prefer=prefer)[0].supports_return_generator
+        streams = backend.supports_return_generator
         if not streams:
             tasks = tasks[: _BATCH_TASKS_PER_WORKER * joblib.effective_n_jobs(self._n_jobs)]
         parallel = library.Parallel(

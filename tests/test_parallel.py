@@ -56,6 +56,36 @@ def test_any_n_jobs_and_backend_give_the_same_bits(selector):
             assert_array_equal(results(selector, n_jobs), expected)
 
 
+@pytest.mark.parametrize(
+    ("n_jobs", "config", "n_threads"),
+    [(None, {}, 1), (3, {}, 3), (None, {"backend": "threading", "n_jobs": 3}, 3)],
+)
+def test_tasks_run_on_as_many_threads_as_asked_and_come_back_in_order(n_jobs, config, n_threads):
+    def meet(barrier, task):
+        barrier.wait(5)
+        return task, threading.get_ident()
+
+    runner = _parallel.Runner(n_jobs, False, "")
+    with parallel_config(**config):
+        found = list(runner.map(meet, threading.Barrier(n_threads), range(12), "threads"))
+    order, threads = zip(*found, strict=True)
+    assert order == tuple(range(12))
+    assert len(set(threads)) == n_threads
+
+
+def test_a_failed_task_raises_and_the_waiting_ones_never_start():
+    def fail_first(started, task):
+        started.append(task)
+        time.sleep(0.01 * task / task)
+
+    started = []
+    with pytest.raises(ZeroDivisionError):
+        list(_parallel.Runner(2, False, "").map(fail_first, started, range(1000), "threads"))
+    n_started = len(started)
+    time.sleep(0.1)
+    assert len(started) <= n_started + 2 < 1000
+
+
 def test_overlapping_searches_give_blas_its_threads_back():
     def threads():
         return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
