@@ -11,7 +11,7 @@ from .pvalues import PValues, count_against
 Floats = NDArray[np.float64]
 Fold = tuple[NDArray[np.intp], NDArray[np.intp]]
 
-_CELLS_PER_CHUNK = 2**18
+_CELLS_PER_CHUNK = 2**14  # Its copies stay in the cache, and need no fresh memory.
 
 
 class Rises(NamedTuple):
@@ -62,15 +62,17 @@ class RiseTotals:
 
     def add(self, rises: Rises) -> None:
         """Take in some rises."""
-        weighted = rises.amounts * self._weights[rises.rows]
-        np.add.at(self._by_fold[rises.fold], rises.features, weighted)
-        new = np.unique(rises.features[self._line_of[rises.features] < 0])
+        _, features, rows, amounts = rises
+        np.add.at(self._by_fold[rises.fold], features, amounts * self._weights.take(rows))
+        is_new = np.zeros(len(self._line_of), np.bool_)
+        is_new[features] = True
+        new = np.flatnonzero(is_new & (self._line_of < 0))
         self._line_of[new] = self._n_lines + np.arange(len(new))
         self._n_lines += len(new)
         # Keeps float32 in range, whatever the units of y.
-        self._scale = self._scale or float(np.abs(rises.amounts).max(initial=0))
-        cells = self._line_of[rises.features] * self._by_unit.shape[1] + self._unit_of[rises.rows]
-        amounts = rises.amounts * self._share_of[rises.rows] / (self._scale or 1)
+        self._scale = self._scale or float(np.abs(amounts).max(initial=0))
+        cells = self._line_of.take(features) * self._by_unit.shape[1] + self._unit_of.take(rows)
+        amounts = amounts * self._share_of.take(rows) / (self._scale or 1)
         np.add.at(self._by_unit.ravel(), cells, amounts.astype(np.float32))
 
     def summarise(self) -> HeldOutSummary:
@@ -79,7 +81,8 @@ class RiseTotals:
         shares = self._unit_weights / self._unit_weights.sum()
         means, variances = np.zeros((2, n_features))
         used = np.flatnonzero(self._line_of >= 0)
-        for part in np.array_split(used, 1 + len(used) * n_units // _CELLS_PER_CHUNK):
+        size = max(1, _CELLS_PER_CHUNK // n_units)
+        for part in np.split(used, range(size, len(used), size)):
             rises = self._by_unit[self._line_of[part]].astype(np.float64) * self._scale
             means[part], variances[part] = _mean_and_its_variance(
                 rises / self._unit_weights, shares

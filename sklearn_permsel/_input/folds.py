@@ -79,12 +79,12 @@ def _check_folds(folds: list[Fold], samples: Samples) -> list[Fold]:
                 f"Fold {number} of cv has {len(train)} training and {len(test)} test row(s), but "
                 "needs two of each: features are shuffled within the test rows. Use fewer folds."
             )
-        if np.isin(units[test], units[train]).any():
+        if np.bincount(units[train], minlength=len(units))[units[test]].any():
             raise ValueError(
                 f"Fold {number} of cv has the same {unit} in training and test, which would fake "
                 "significance. Copies of a row count as a group. Pass a number of folds, or a "
                 "splitter that keeps them apart."
             )
-    if len(np.unique(units[np.concatenate([test for _, test in folds])])) < 2:
+    if np.ptp(units[np.concatenate([test for _, test in folds])]) == 0:
         raise ValueError("cv holds out only one group, and a test needs at least two.")
     return folds
