@@ -27,7 +27,7 @@ from sklearn_permsel import (
 from sklearn_permsel.datasets import make_correlated_groups
 
 from . import designs, rivals, study_designs
-from .real_data import load, read
+from .real_data import load, load_for_lightgbm, read
 from .study import FIRST_SEED
 
 SEEDS = range(FIRST_SEED, FIRST_SEED + 30)
@@ -195,9 +195,7 @@ def house_prices(folder):
     """Fit LightGBM to the log price, on a panel and on all columns."""
     from lightgbm import LGBMRegressor
 
-    X, y = load(folder, "ames")
-    X = X.astype(dict.fromkeys(X.select_dtypes(exclude="number"), "category"))
-    X.columns = X.columns.str.replace(r"\W", "_", regex=True)
+    X, y = load_for_lightgbm(folder, "ames")
     selector = ForwardPermutationSelector(max_features_to_select=35, random_state=0)
     model, folds = LGBMRegressor(verbose=-1, n_jobs=1), KFold(5, shuffle=True, random_state=0)
     for each in (

@@ -17,3 +17,11 @@ def load(folder: Path, name: str):
     """Return X and y of a table whose response is the column `target`."""
     table = read(folder, name)
     return table.drop(columns="target"), table["target"]
+
+
+def load_for_lightgbm(folder: Path, name: str):
+    """Return X and y, with text as categories and plain column names."""
+    X, y = load(folder, name)
+    X = X.astype(dict.fromkeys(X.select_dtypes(exclude="number"), "category"))
+    X.columns = X.columns.str.replace(r"\W", "_", regex=True)
+    return X, y
