@@ -89,7 +89,8 @@ class CVPermutationImportance(SingleTestSelector):
         None draws as many as there are.
     bootstrap : bool, default=True
         Whether rows are drawn with replacement. If not, and `max_samples` is None, every tree
-        gets every training row.
+        gets every training row. Without replacement, balanced classes are scored as for
+        `task="probability"`.
     adjust_for : list of str or int, default=None
         Columns of X, by name or position, to use as `covariates` in `fit`. They are not tested,
         and `transform` keeps them.
