@@ -6,6 +6,7 @@ To store the current release: python tests/test_stored.py
 import pickle
 from pathlib import Path
 
+import matplotlib.pyplot as plt
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
@@ -34,6 +35,7 @@ def test_stored_selectors_open_whole(path):
         assert "bootstrap" not in repr(selector) and "max_samples" not in repr(selector)
         assert_array_equal(selector.transform(X), selected)
         assert selector.plot().get_title("left")
+        plt.close("all")
 
 
 if __name__ == "__main__":
