@@ -54,7 +54,7 @@ class Hypotheses(NamedTuple):
         """List the features of some hypotheses, given by position or by mask."""
         is_chosen = np.zeros(len(self.sizes), np.bool_)
         is_chosen[chosen] = True
-        return np.unique(self.members[np.repeat(is_chosen, self.sizes)])
+        return np.flatnonzero(np.bincount(self.members[np.repeat(is_chosen, self.sizes)]))
 
     def restricted(self, chosen: Positions, features: Positions) -> "Hypotheses":
         """Keep some hypotheses, and of their members some features, numbering both afresh."""
