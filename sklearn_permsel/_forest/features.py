@@ -11,7 +11,8 @@ from .sparse_bins import SparseBins, count_fullest
 MAX_FEATURES = 2**22  # With their shadows, within what `sampling.random_below` can draw.
 MAX_BINS = 255
 MISSING_BIN = 255
-_CELLS_PER_CHUNK, _SPARSE_FEATURES_PER_CHUNK = 2**17, 512
+_CELLS_PER_CHUNK = 2**17
+_ENTRIES_PER_CHUNK, _SPARSE_FEATURES_PER_CHUNK = 2**18, 512
 
 
 class BinnedFeatures(NamedTuple):
@@ -44,8 +45,8 @@ class BinnedFeatures(NamedTuple):
         """
         if not isinstance(self.bins, SparseBins):
             return feature_chunks(*self.bins.shape)
-        sizes = np.maximum(np.diff(self.bins.starts), _CELLS_PER_CHUNK // most)
-        firsts = np.unique((np.cumsum(sizes) - sizes) // _CELLS_PER_CHUNK, return_index=True)[1]
+        sizes = np.maximum(np.diff(self.bins.starts), _ENTRIES_PER_CHUNK // most)
+        firsts = np.unique((np.cumsum(sizes) - sizes) // _ENTRIES_PER_CHUNK, return_index=True)[1]
         return [slice(*ends) for ends in pairwise([*firsts, len(sizes)])]
 
     def is_constant(self) -> Bools:
@@ -65,10 +66,11 @@ class BinnedFeatures(NamedTuple):
         for chunk in feature_chunks(len(self.bins), len(rows)):
             part = self.bins[chunk]
             bins = part.at_rows(rows) if isinstance(part, SparseBins) else part[:, rows]
-            centred = bins - bins.mean(axis=1, keepdims=True)
-            norms = np.linalg.norm(centred, axis=1)
-            scaled = centred[norms > 0] / norms[norms > 0, None]
-            gram, count = gram + scaled.T @ scaled, count + len(scaled)
+            lines = bins.astype(float)
+            lines -= lines.mean(axis=1, keepdims=True)
+            norms = np.sqrt(np.einsum("ij,ij->i", lines, lines))
+            lines /= np.where(norms > 0, norms, 1)[:, None]
+            gram, count = gram + lines.T @ lines, count + int(np.count_nonzero(norms))
         return float(((gram**2).sum() - count) / max(1, count * (count - 1)) - 1 / (len(rows) - 1))
 
 

@@ -69,14 +69,15 @@ def bin_block(values: NDArray[np.floating], n_omitted: int = 0) -> BinnedBlock:
 
 def _sort(values: Floats) -> _Sorted:
     """Sort integers that hold a value's leading bits and its place: far faster than `argsort`."""
-    bits, place_mask = values.view(np.int64), 2 ** values.size.bit_length() - 1
+    bits, place_mask = values.view(np.int64), 2 ** values.shape[1].bit_length() - 1
     order = bits >> 63
     order &= 2**63 - 1
     order ^= bits  # Negative floats now ascend too.
     order &= ~place_mask
-    order |= np.arange(values.size).reshape(values.shape)
+    order |= np.arange(values.shape[1])
     order.sort(axis=1)
     order &= place_mask
+    order += np.arange(0, values.size, values.shape[1])[:, None]
     ordered = values.take(order, mode="wrap")  # This mode is the fastest.
     rises = ordered.ravel()[1:] > ordered.ravel()[:-1]
     rises[values.shape[1] - 1 :: values.shape[1]] = True

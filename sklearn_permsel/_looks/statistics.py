@@ -31,7 +31,7 @@ PATTERNS = {
     "levels": "levels",
     "one level": "levels",
 }
-_CELLS_PER_TASK, _SPARSE_CELLS_PER_TASK = 2**15, 2**17
+_CELLS_PER_TASK, _SPARSE_CELLS_PER_TASK = 2**15, 2**18
 _ROWS_PER_RANGE, _MIN_RANGES, _MAX_RANGES = 12, 4, 32
 _WINDOW_WIDTHS = (1, 2, 3, 4, 6, 8, 12, 16)
 

@@ -58,12 +58,13 @@ def _rank_correlations(features: BinnedFeatures, columns: Floats, units: Units) 
 
 def _unit_ranks(features: BinnedFeatures, units: Units) -> Floats:
     """Return (features, units) ranks, centred and of length 1."""
-    ranks = np.array(features.bins, float)  # Without ties, the bins are the ranks.
-    tied = np.flatnonzero(features.n_bins < np.int64(ranks.shape[1]))
-    if len(tied) == len(ranks):
+    tied = np.flatnonzero(features.n_bins < np.int64(features.bins.shape[1]))
+    if len(tied) == len(features.bins):
         ranks = Basis(features).ranks()
-    elif len(tied):
-        ranks[tied] = Basis(features.take(tied)).ranks()
+    else:
+        ranks = np.array(features.bins, float)  # Without ties, the bins are the ranks.
+        if len(tied):
+            ranks[tied] = Basis(features.take(tied)).ranks()
     return unit_length(units.centred(units.means(ranks)))
 
 
