@@ -101,6 +101,8 @@ def _count_between(points: Floats, error: float) -> tuple[int, int]:
     is_on_line = offsets < 1
     has_row_behind = (is_on_line & (cosines < 0)).any(axis=1)
     has_row_behind &= (np.abs(legs) > error).sum(axis=1) >= _MIN_COLUMNS
+    if not has_row_behind.any():
+        return 0, 0
 
     # In flat data a row can line up by chance, but then others nearly do.
     has_near_miss = (~is_on_line & (offsets < _NEAR_MISS**2)).any(axis=1)
