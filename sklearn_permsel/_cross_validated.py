@@ -113,7 +113,7 @@ class CVPermutationImportance(SingleTestSelector):
     random_state : int, RandomState instance or None, default=None
         Pass an int for the same result on every fit.
     verbose : bool, default=False
-        Show a progress bar.
+        Show a progress bar, and say when the forest is being compiled.
 
     Attributes
     ----------

@@ -1,5 +1,6 @@
 """Running tasks where joblib would, in order, behind one progress bar."""
 
+import sys
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
@@ -19,6 +20,9 @@ _BAR_STEPS, _BAR_FORMAT = 1000, "{l_bar}{bar}| {elapsed}<{remaining}"
 _MAX_LOSSES = 3
 _BATCH_TASKS_PER_WORKER = 16
 
+# An entry for each task of a verbose fit that is running in this process, which may be a worker.
+_verbose_tasks: list[None] = []
+
 
 @dataclass
 class _Parcel:
@@ -29,13 +33,27 @@ class _Parcel:
     """
 
     contents: Any
+    verbose: bool = False
 
     def __sizeof__(self) -> int:
         return 2**30
 
 
 def _open_and_run(function: Callable[[Any, Any], Result], parcel: _Parcel, task: Any) -> Result:
-    return function(parcel.contents, task)
+    running = _verbose_tasks if parcel.verbose else []
+    running.append(None)
+    try:
+        return function(parcel.contents, task)
+    finally:
+        running.pop()
+
+
+def say_if_verbose(message: str) -> None:
+    """From within a task, print a line above the progress bar."""
+    if _verbose_tasks:
+        from tqdm import tqdm
+
+        tqdm.write(message, file=sys.stderr)
 
 
 def _map_on_threads(
@@ -121,7 +139,8 @@ class Runner:
         n_done, n_losses = 0, 0
         while n_done < len(tasks):
             try:
-                results = self._dispatch(function, _Parcel(shared), tasks[n_done:], prefer)
+                parcel = _Parcel(shared, self._verbose)
+                results = self._dispatch(function, parcel, tasks[n_done:], prefer)
                 with _cancelled_on_exit(results):
                     for result in results:
                         self._advance(1 / (len(tasks) - n_done))

@@ -101,7 +101,7 @@ default="auto"
     random_state : int, RandomState instance or None, default=None
         Pass an int for the same result on every fit.
     verbose : bool, default=False
-        Show a progress bar.
+        Show a progress bar, and say when the forest is being compiled.
 
     Attributes
     ----------

@@ -12,6 +12,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from .cache import CodeCache
 from .linking import LinkOnlyCompiler
+from .notice import announce_compiles
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -42,6 +43,7 @@ def inlined(function: Function) -> Function:
 def entry_point(function: Function) -> Function:
     """Compile `function` on its first call from Python, and keep the result on disk."""
     dispatcher = njit(nogil=True, **_OPTIONS)(function)
+    announce_compiles(dispatcher)
     with suppress(RuntimeError):  # No folder is writable.
         dispatcher._cache = CodeCache(function)
     return cast(Function, dispatcher)
