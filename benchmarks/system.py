@@ -148,15 +148,16 @@ except KeyboardInterrupt:
 _SHARES = """
 from benchmarks.workloads import STANDARD
 from sklearn_permsel import _parallel
-selector, data, run_task = {selector}, STANDARD["{workload}"](), _parallel._open_and_run
-def timed_task(*arguments):
+selector, data = {selector}, STANDARD["{workload}"]()
+def timed_task(function, task):
     global in_tasks
     start = time.perf_counter()
-    outcome = run_task(*arguments)
+    outcome = function(task)
     in_tasks += time.perf_counter() - start
     return outcome
 warm_up(selector, *data)
-_parallel._open_and_run, in_tasks = timed_task, 0
+_parallel.Runner.map_in_process = lambda _, f, tasks: (timed_task(f, task) for task in tasks)
+in_tasks = 0
 result = fit(selector, *data), in_tasks
 """
 _AVX2 = "+avx2,+avx,+fma,+bmi,+bmi2,+lzcnt,+popcnt,+sse4.2,+sse4.1,+ssse3,+sse3,+sse2,+64bit"

@@ -152,6 +152,22 @@ class Runner:
                 if n_losses > _MAX_LOSSES:
                     raise
 
+    def map_in_process(
+        self, function: Callable[[Item], Result], items: Sequence[Item]
+    ) -> Iterator[Result]:
+        """Yield `function(item)` without leaving this process, so arrays can change in place."""
+        n_threads = min(self._count_threads(), len(items))
+        if n_threads < 2:
+            return map(function, items)
+        return _map_on_threads(function, items, n_threads)
+
+    def _count_threads(self) -> int:
+        """Under another backend, `n_jobs` counts workers that may be on other machines."""
+        backend, default_n_jobs = get_active_backend(prefer="threads")
+        if not isinstance(backend, ThreadingBackend):
+            return 1
+        return int(backend.effective_n_jobs(self._n_jobs or default_n_jobs))
+
     def _dispatch(
         self,
         function: Callable[[Any, Any], Result],
@@ -160,11 +176,9 @@ class Runner:
         prefer: str | None,
     ) -> Iterable[Result]:
         """Run all the tasks or, if the backend holds results back until the end, the first few."""
-        backend, default_n_jobs = get_active_backend(prefer=prefer)
+        backend = get_active_backend(prefer=prefer)[0]
         if prefer == "threads" and isinstance(backend, ThreadingBackend):
-            n_threads = min(backend.effective_n_jobs(self._n_jobs or default_n_jobs), len(tasks))
-            run = partial(_open_and_run, function, parcel)
-            return _map_on_threads(run, tasks, n_threads) if n_threads > 1 else map(run, tasks)
+            return self.map_in_process(partial(_open_and_run, function, parcel), tasks)
         # scikit-learn's version resets the process's warning filters in every task, and threads
         # that do so at once can lose some.
         library = joblib if prefer == "threads" else sklearn.utils.parallel

@@ -112,7 +112,9 @@ class _Search:
         n_features, count = self.hypotheses.n_features, len(self.hypotheses.sizes)
         self.widths = self.plan.widths(n_features, self.units.count, self.n_columns)
         self.permutations = self.units.draw_permutations(self.widths.first_trends, self.rng)
-        self.combination = Combination(self.examiner.strata, self.plan.alpha)
+        self.combination = Combination(
+            self.examiner.strata, self.plan.alpha, self.runner.map_in_process
+        )
         self.history: list[Floats] = []  # The p-values after each round.
         self.is_found, self.is_in_model = np.zeros((2, count), np.bool_)
         # The log evidence that each find had when it was set aside, and the same for features.

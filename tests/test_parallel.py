@@ -24,6 +24,7 @@ from sklearn_permsel import (
 )
 from sklearn_permsel._blas import one_blas_thread
 from sklearn_permsel._forest import tasks
+from sklearn_permsel._looks import combination
 from sklearn_permsel.datasets import make_correlated_groups
 
 X, Y, _ = make_correlated_groups(300, 200, random_state=0)
@@ -84,6 +85,14 @@ def test_a_failed_task_raises_and_the_waiting_ones_never_start():
     n_started = len(started)
     time.sleep(0.1)
     assert len(started) <= n_started + 2 < 1000
+
+
+def test_combining_the_looks_in_chunks_changes_no_bit(monkeypatch):
+    found = []
+    for n_cells in (1, 2**40):
+        monkeypatch.setattr(combination, "_CELLS_PER_CHUNK", n_cells)
+        found.append(results(SELECTORS[3], 2))
+    assert_array_equal(*found)
 
 
 def test_overlapping_searches_give_blas_its_threads_back():

@@ -1,7 +1,9 @@
 """From all looks to one p-value a feature."""
 
 from collections import defaultdict
-from typing import NamedTuple
+from collections.abc import Callable, Iterable
+from functools import partial, reduce
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +14,7 @@ from .tails import calibrate_by_stratum
 
 Floats = NDArray[np.float64]
 Singles = NDArray[np.float32]
+Map = Callable[[Callable[[Any], Any], Any], Iterable[Any]]
 
 _MAX_LOG_EVIDENCE = 60  # Far beyond any shuffle, and safe to add up in single precision.
 MAX_LOG_DOUBLE = 600
@@ -19,6 +22,7 @@ _LEARNING_STEPS = 3
 _LATER_PRIOR = 0.5  # The prior weight of a later round, beside 1 for the first.
 _LUCKY = 0.98
 _TINY = 1e-12
+_CELLS_PER_CHUNK = 2**18
 
 
 class Look(NamedTuple):
@@ -69,8 +73,8 @@ class Combination:
     own p-values decide the power, but the final count against the shuffles decides the errors.
     """
 
-    def __init__(self, strata: NDArray[np.intp], alpha: float) -> None:
-        self._strata, self._alpha = strata, alpha
+    def __init__(self, strata: NDArray[np.intp], alpha: float, map_chunks: Map = map) -> None:
+        self._strata, self._alpha, self._map = strata, alpha, map_chunks
         self._pool = np.arange(len(strata))
         self._total_weights = np.full(len(strata), _TINY)
         # Both by the looks' width, 1 + shuffles: sums of weight / p, and the mean weight.
@@ -81,11 +85,13 @@ class Combination:
 
     def add(self, looks: list[Look], tested: NDArray[np.intp]) -> None:
         """Take in one round's looks at the `tested` features, overwriting their values."""
-        for look in looks:
-            calibrate_by_stratum(look.values, look.applies, self._strata[tested])
+        strata = self._strata[tested]
+        list(self._map(lambda look: calibrate_by_stratum(look.values, look.applies, strata), looks))
         weights = self._learn_weights(looks, tested)
         for look, weight in zip(looks, weights, strict=True):
             self._add_look(look, weight, tested)
+        add_chunk = partial(self._add_evidence, looks, weights.astype(np.float32), tested)
+        list(self._map(add_chunk, self._chunks(len(tested))))
         # Features that were set aside earn nothing from this round, but their mean includes it.
         added = np.full(len(self._strata), np.median(weights.sum(axis=0)))
         added[tested] = weights.sum(axis=0)
@@ -97,13 +103,23 @@ class Combination:
         logs = self._by_pattern.setdefault(look.pattern, np.full(n_features, -np.inf))
         with np.errstate(divide="ignore"):
             logs[tested] = np.logaddexp(logs[tested], np.log(weights) + look.values[:, 0])
-        evidence = np.minimum(look.values, _MAX_LOG_EVIDENCE, out=look.values)
-        np.exp(evidence, out=evidence)
-        evidence *= weights.astype(np.float32)[:, None]
         if width not in self._sums:
             self._sums[width] = np.zeros((n_features, width), np.float32)
-        self._sums[width][tested] += evidence
         self._mean_weights[width] += float(weights.mean())
+
+    def _add_evidence(
+        self, looks: list[Look], weights: Singles, tested: NDArray[np.intp], chunk: slice
+    ) -> None:
+        for look, weight in zip(looks, weights, strict=True):
+            evidence = np.minimum(look.values[chunk], _MAX_LOG_EVIDENCE, out=look.values[chunk])
+            np.exp(evidence, out=evidence)
+            evidence *= weight[chunk, None]
+            self._sums[evidence.shape[1]][tested[chunk]] += evidence
+
+    def _chunks(self, n_features: int) -> list[slice]:
+        # Every chunk is searched for each feature's level, so it must hold far more values.
+        size = max(1, max(_CELLS_PER_CHUNK, 64 * n_features) // max(self._sums, default=1))
+        return [slice(first, first + size) for first in range(0, n_features, size)]
 
     def _learn_weights(self, looks: list[Look], tested: NDArray[np.intp]) -> Floats:
         """Return (looks, features): a look's prior, plus its share in features that stand out.
@@ -120,7 +136,9 @@ class Combination:
         earlier = np.exp(np.minimum(self.log_evidence()[tested], MAX_LOG_DOUBLE))
         pvalues = np.zeros(len(self._strata))  # Earlier finds count as discoveries.
         level = np.log(len(pvalues) / (self._alpha / 2 * max(1, len(pvalues) - len(tested))))
-        trust = np.array([[_beyond_chance(look, level) if self._sums else 1] for look in looks])
+        trust = np.ones((len(looks), 1))
+        if self._sums:
+            trust[:, 0] = list(self._map(partial(_beyond_chance, level=level), looks))
         for _ in range(_LEARNING_STEPS):
             terms = evidence * weights / np.maximum(weights.sum(axis=0), _TINY)
             pvalues[tested] = 1 / np.maximum(terms.sum(axis=0), 1)
@@ -153,22 +171,32 @@ class Combination:
         theirs from all the shuffles, and costlier ones add theirs from the shuffles they have.
         y counts as one more shuffle, spread over the steps by their weights.
         """
-        weights = self._total_weights.astype(np.float32)[:, None]
-        real = np.sum([part[:, 0] for part in self._sums.values()], axis=0) / weights[:, 0]
-        levels = real * np.float32(1 - 1e-4)  # Rounding must not break a tie.
-        shares, so_far = np.zeros(len(real)), None
-        for width in sorted(self._sums, reverse=True):
-            null = self._sums[width][self._pool, 1:] / weights[self._pool]
+        weights = self._total_weights.astype(np.float32)
+        real = np.sum([part[:, 0] for part in self._sums.values()], axis=0) / weights
+        order = np.argsort(real)  # Ascending levels are found faster.
+        levels = real[order] * np.float32(1 - 1e-4)  # Rounding must not break a tie.
+        parts = [self._pool[chunk] for chunk in self._chunks(len(self._pool))]
+        counts = reduce(np.add, self._map(partial(self._count_steps, weights, levels), parts))
+        shares = np.zeros(len(real))
+        for width, (before, after) in zip(sorted(self._sums, reverse=True), counts, strict=True):
             share = self._mean_weights[width] / max(sum(self._mean_weights.values()), _TINY)
-            counts = np.full(len(real), share)
-            if so_far is not None:
-                null += so_far[:, : width - 1]
-                counts -= _count_at_least(so_far[:, : width - 1], levels)
-            shares += (counts + _count_at_least(null, levels)) / (null.size + 1)
-            so_far = null
-        strongest_first = np.argsort(-levels)
+            shares[order] += (share - before + after) / (len(self._pool) * (width - 1) + 1)
+        strongest_first = order[::-1]
         shares[strongest_first] = np.maximum.accumulate(shares[strongest_first])
         return np.where(real > 0, np.minimum(shares, 1), 1)
+
+    def _count_steps(
+        self, weights: Singles, levels: Singles, features: NDArray[np.intp]
+    ) -> NDArray[np.intp]:
+        """Return (widths, 2, levels): the nulls that reach a level, before and after each step."""
+        counts, so_far = np.zeros((len(self._sums), 2, len(levels)), np.intp), None
+        for step, width in enumerate(sorted(self._sums, reverse=True)):
+            null = self._sums[width][features, 1:] / weights[features, None]
+            if so_far is not None:
+                null += so_far[:, : width - 1]
+                counts[step, 0] = _count_at_least(so_far[:, : width - 1], levels)
+            counts[step, 1], so_far = _count_at_least(null, levels), null
+        return counts
 
 
 def _beyond_chance(look: Look, level: float) -> float:
