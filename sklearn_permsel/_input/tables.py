@@ -21,7 +21,7 @@ def is_frame(X: Table) -> bool:
 
 def as_frame(X: Table) -> nw.DataFrame[Any]:
     """Wrap a data frame, giving it plain names if it has others."""
-    if is_pandas_like_dataframe(X) and not all(type(name) is str for name in X.columns):
+    if is_pandas_like_dataframe(X) and not all(type(name) is str for name in column_labels(X)):
         X = X.set_axis([f"x{position}" for position in range(X.shape[1])], axis=1)
     return nw.from_native(X, eager_only=True)
 
@@ -67,7 +67,7 @@ def _check_names(X: Table) -> Table:
 def column_labels(X: Table) -> list[Any]:
     """Return a frame's column names, whatever their type, or an array's column numbers."""
     if is_pandas_like_dataframe(X):
-        return list(X.columns)
+        return list(X.columns.tolist())  # Iterating over an index of text is slow.
     return list(nw.from_native(X, eager_only=True).columns if is_frame(X) else range(X.shape[1]))
 
 
