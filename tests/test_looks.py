@@ -163,6 +163,18 @@ def test_products_match_a_loop_over_pairs(rng):
     assert_allclose(found, expected, rtol=0.01, atol=0.01)
 
 
+def test_products_of_noise_with_the_marker_of_a_class_have_a_chi_squared_tail(rng):
+    n_rows, n_noise, level = 800, 1000, 0.01
+    y = rng.integers(8, size=n_rows)
+    marker = (y == 0) & (rng.random(n_rows) < 0.5)
+    X = np.column_stack([marker, rng.normal(size=(n_rows, n_noise))])
+    features, shuffled, units, _ = prepare(X, y, rng, n_classes=8)
+    noise, runner = np.arange(1, n_noise + 1), Runner(1, False, "")
+    found = products.best_products(features, noise, np.array([0]), shuffled.scores, units, runner)
+    n_high = (2 * found[:, 0] > stats.chi2.isf(level, 7)).sum()
+    assert stats.binomtest(n_high, n_noise, level, "greater").pvalue > 1e-3
+
+
 def test_whole_groups_count_once_whatever_their_size(rng):
     groups = np.repeat(np.arange(20), rng.integers(1, 9, 20))
     x, y = rng.normal(size=len(groups)), rng.normal(size=20)

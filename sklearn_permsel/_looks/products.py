@@ -69,8 +69,8 @@ def best_products(
 ) -> Floats:
     """Correlate shuffled scores with products of two features; return (tested, width)."""
     columns = np.ascontiguousarray(scores.transpose(2, 1, 0))
-    n_batches = min(len(columns), 1 + len(columns) * len(partners) // _PRODUCTS_PER_BATCH)
-    batches = np.array_split(columns, n_batches)
+    n_products = len(columns) * len(partners) * min(columns.shape[1], 4)
+    batches = np.array_split(columns, min(len(columns), 1 + n_products // _PRODUCTS_PER_BATCH))
     others = _Partners(partners, partner_trends(features, partners, units).astype(columns.dtype))
     # Sparse trends are small and quick, so they are all made first, and share each product.
     # Freed of covariates, their squares are not sparse.
@@ -126,9 +126,7 @@ def _best_in_batch(shared: tuple[_Trends, _Partners, Units], batch: Floats) -> F
     """
     trends, partners, units = shared
     total = np.zeros((len(batch), len(partners.features), len(trends.features)), np.float32)
-    for lines in batch.transpose(1, 0, 2):
-        products = (lines[:, None] * partners.trends).reshape(-1, units.count)
-        products = unit_length(units.centred_in_blocks(products))
+    for products in _products(batch, partners.trends, units):
         squares, lengths = _squares(products)
         sums, variances = fixed_point(products) @ trends.values, squares @ trends.squares
         variances *= lengths[:, None]
@@ -138,6 +136,21 @@ def _best_in_batch(shared: tuple[_Trends, _Partners, Units], batch: Floats) -> F
         total += sums.reshape(total.shape)
     total *= trends.features != partners.features[:, None]
     return np.asarray(total.max(axis=1).T * np.float32(fixed_point_scale(units.count) ** -4 / 2))
+
+
+def _products(batch: Floats, trends: Floats, units: Units) -> list[Floats]:
+    """Multiply (shuffles, columns, units) by the partners; return orthonormal lines a column.
+
+    A marker of one class makes all classes' products alike, but only for the real y. Their sum
+    would count one piece of noise several times, which the shuffles would not show.
+    """
+    done: list[Any] = []
+    for lines in batch.transpose(1, 0, 2):
+        rest = units.centred_in_blocks((lines[:, None] * trends).reshape(-1, units.count))
+        for earlier in done:
+            rest -= earlier * dots(earlier, rest)[:, None]
+        done.append(unit_length(rest))
+    return done
 
 
 def _squares(lines: Any) -> tuple[Any, Floats]:
