@@ -1,25 +1,28 @@
 """Rough costs in CPU cycles, to choose the split searches and to size the tasks.
 
-They depend on the shape of the job alone, so every response is treated alike.
+They depend on the shape of the job alone, so every response is treated alike. The constants were
+fitted to timings on a CPU with 512-bit vectors.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from ._compiler import LANES
 from .arrays import Floats
-from .batched.prefilter import PAIR_LANES
-from .batched.sorted_scans import BLOCK, MAX_SORTED_ROWS
-from .batched.split_buckets import MAX_BUCKET_ROWS
+from .batched.lanes import BLOCK
+from .batched.sorted_scans import MAX_SORTED_ROWS
+from .batched.split_buckets import MAX_BUCKET_CLASSES, MAX_BUCKET_ROWS
 from .job import NO_LANES, Strategy
-from .split_small import MAX_SMALL_CLASSES, MAX_SMALL_SIZE
+from .split_small import MAX_SMALL_SIZE
 
 _IN_BAG_SHARE = 1 - np.exp(-1)
-_CPU_CACHE_BYTES = 100_000
-_NODE_CYCLES, _ROW_CYCLES = 700, 6
-_MIN_BUCKET_ROWS = 512  # With fewer, buckets gain too little to be worth compiling.
-_MAX_FORESTS, _MAX_LANE_VALUES, _MAX_CACHED_OFFSETS = 256, 2**25, 2**23
+_CPU_CACHE_BYTES = 48_000
+_NODE_CYCLES, _ROW_CYCLES = 900, 6
+_MAX_FORESTS, _MAX_LANE_VALUES = 256, 2**25
+_MAX_CACHED_SORTED, _MAX_CACHED_ENTRIES = 2**22, 2**25
+_MIN_BUCKET_ROWS = 256  # With fewer, buckets gain too little to be worth compiling.
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,7 @@ class JobShape:
     min_node_size: int
     shares_bag: bool
     in_bag_share: float = _IN_BAG_SHARE  # Of the training rows.
+    stored_share: float | None = None  # Of the cells, if the columns are sparse.
 
     @property
     def bag_rows(self) -> float:
@@ -49,47 +53,60 @@ class JobShape:
         return self.bag_rows if self.shares_bag else self.n_train_rows
 
     @property
-    def n_numeric(self) -> float:
-        """How many of a node's candidates are not categories."""
-        return self.mtry * (1 - self.category_share)
+    def listed_share(self) -> float:
+        """The share of a column's rows that are outside its fullest bin."""
+        return 1 - 1 / max(self.mean_bins, 2) if self.stored_share is None else self.stored_share
 
     @property
     def max_batch(self) -> int:
-        """How many forests may share lanes. Their workspace grows with rows and outputs."""
-        most = _MAX_LANE_VALUES // (self.n_rows * (1 + self.n_outputs))
-        return min(self.n_forests, _MAX_FORESTS, most) if most >= PAIR_LANES else 1
+        """How many forests may share lanes. Their workspace grows with the rows."""
+        most = max(_MAX_LANE_VALUES // (2 * self.n_rows), LANES)
+        return min(self.n_forests, _MAX_FORESTS, most)
 
-    def fits_lanes(self, sorts_rows: bool) -> bool:
-        """Tell whether the sorted search, or else the one by buckets, can take the job at all."""
-        if sorts_rows:
-            return max(self.n_rows, self.n_train_rows) <= MAX_SORTED_ROWS
-        return max(self.n_rows, self.n_train_rows) <= MAX_BUCKET_ROWS and self.n_outputs == 1
+    @property
+    def fits_sorted(self) -> bool:
+        """Whether the sorted search can take the job at all. Its tables grow with the outputs."""
+        n_rows = max(self.n_rows, self.n_train_rows)
+        n_values = n_rows * (1 + self.n_outputs) * max(self.max_batch, LANES)
+        is_small = n_rows <= MAX_SORTED_ROWS and n_values <= _MAX_LANE_VALUES
+        return is_small and self.stored_share is None
+
+    @property
+    def fits_buckets(self) -> bool:
+        """Whether the search by buckets can take the job at all."""
+        n_rows = max(self.n_rows, self.n_train_rows)
+        return n_rows <= MAX_BUCKET_ROWS and self.n_outputs <= MAX_BUCKET_CLASSES
 
 
 def choose_strategy(shape: JobShape) -> Strategy:
     """Send each node to the search that is fastest for its number of rows."""
-    rows = np.arange(1.0, min(shape.n_train_rows, MAX_BUCKET_ROWS) + 1)
-    few = rows[:MAX_SMALL_SIZE]
+    few = np.arange(1.0, min(shape.n_train_rows, MAX_SMALL_SIZE) + 1)
     max_small_rows = int((_small_cycles(shape, few) < _histogram_cycles(shape, few)).sum())
     plain = Strategy(max_small_rows, likely_splits=_likely_splits(shape, shape.min_node_size))
+    if shape.max_batch < 2:
+        return plain
     # Lanes pay only if they serve more than the root and its largest children.
-    is_cheaper = _lane_cycles(shape, rows) < _plain_cycles(shape, rows)
-    for_lanes = rows[is_cheaper & (rows < shape.bag_rows * 0.6)]
+    rows = np.ceil(np.geomspace(1, shape.bag_rows * 0.6, 100))
+    for_lanes = rows[_lane_cycles(shape) < _plain_cycles(shape, rows)]
     if not len(for_lanes):
         return plain
+    sorts_rows = _sorted_cycles(shape) < _bucket_cycles(shape)
+    caches_all = _caches_all(shape, sorts_rows)
+    # With little work to share, forests had better queue for one vector that stays cached.
+    queues = caches_all and not sorts_rows and shape.stored_share is None and shape.mtry <= LANES
     return plain._replace(
         min_lane_rows=int(for_lanes[0]),
-        sorts_rows=bool(_sorted_cycles(shape) < _bucket_cycles(shape)),
-        caches_all_scans=2 * shape.n_columns * shape.n_rows <= _MAX_CACHED_OFFSETS,
+        sorts_rows=sorts_rows,
+        caches_all_scans=caches_all,
+        max_vectors=1 if queues else plain.max_vectors,
         max_lane_splits=_likely_splits(shape, max(int(for_lanes[0]), shape.min_node_size)),
     )
 
 
 def check_strategy(strategy: Strategy, shape: JobShape) -> None:
     """Raise ValueError if a search would get more than its bit layouts can hold."""
-    fits_small = strategy.max_small_rows == 0 or shape.n_outputs <= MAX_SMALL_CLASSES
-    fits_lanes = strategy.min_lane_rows == NO_LANES or shape.fits_lanes(strategy.sorts_rows)
-    if not (fits_small and fits_lanes):
+    fits = shape.fits_sorted if strategy.sorts_rows else shape.fits_buckets
+    if strategy.min_lane_rows != NO_LANES and not fits:
         raise ValueError(f"{strategy} cannot take {shape}.")
 
 
@@ -100,70 +117,84 @@ def tree_cycles(shape: JobShape) -> float:
     rows = np.exp(log_rows)
     # Splits on noise are lopsided, which makes for about 2.5 times the nodes of an even tree.
     n_nodes = 2.5 * shape.bag_rows / rows * step
-    cycles = np.minimum(_plain_cycles(shape, rows), _lane_cycles(shape, rows))
+    if shape.stored_share is not None:  # Each split peels off some of a column's entries.
+        n_nodes += 3 / max(shape.stored_share, 3 / shape.bag_rows) * step
+    cycles = np.minimum(_plain_cycles(shape, rows), _lane_cycles(shape))
     return float(n_nodes @ cycles + cycles[-1])
 
 
 def _likely_splits(shape: JobShape, smallest: int) -> int:
     """Allow five times the usual number, and a long chain of splits that each peel off one bin."""
-    return min(shape.n_train_rows, 2048 + 8 * shape.n_train_rows // smallest)
+    chain = 2048 if shape.stored_share is None else 32 / max(shape.stored_share, 1 / shape.n_rows)
+    return min(shape.n_train_rows, max(2048, int(chain)) + 8 * shape.n_train_rows // smallest)
+
+
+def _caches_all(shape: JobShape, sorts_rows: bool) -> bool:
+    n_entries = shape.n_columns * shape.n_rows * (shape.stored_share or 1)
+    return n_entries <= (_MAX_CACHED_SORTED if sorts_rows else _MAX_CACHED_ENTRIES)
 
 
 def _plain_cycles(shape: JobShape, rows: Floats) -> Floats:
     """Return the cost of nodes of so many rows, outside the lanes."""
-    search = np.minimum(_small_cycles(shape, rows), _histogram_cycles(shape, rows))
-    return np.asarray(search + _NODE_CYCLES + _ROW_CYCLES * rows)
+    by_histograms = _histogram_cycles(shape, rows)
+    search = np.minimum(_small_cycles(shape, rows), by_histograms)
+    return np.asarray(
+        search + shape.category_share * (by_histograms - search) + _NODE_CYCLES + _ROW_CYCLES * rows
+    )
 
 
 def _small_cycles(shape: JobShape, rows: Floats) -> Floats:
     n_tried = np.full_like(rows, shape.mtry)
     if shape.n_outputs == 1:  # The search stops once it meets the best possible partition.
         n_tried = np.minimum(n_tried, 1.55 ** np.minimum(rows, 40))
-    each = 0.05 * rows**2 + (2.5 + 0.4 * np.minimum(shape.n_outputs, rows)) * rows + 15
-    cycles = np.ceil(n_tried / LANES) * LANES * each + 12 * rows
-    fits_keys = (rows <= MAX_SMALL_SIZE) & (shape.n_outputs <= MAX_SMALL_CLASSES)
-    return np.where(fits_keys, cycles, np.inf)
+    reading = (1.2 if shape.stored_share is None else 5) * rows + 12
+    sorting = 0.4 * rows**2 + (12 if shape.n_outputs == 1 else 20) * rows
+    cycles = n_tried * reading + np.ceil(n_tried / LANES) * sorting + 12 * rows
+    return np.where(rows <= MAX_SMALL_SIZE, cycles, np.inf)
 
 
 def _histogram_cycles(shape: JobShape, rows: Floats) -> Floats:
-    return shape.mtry * (2.2 * rows + (14 * shape.n_outputs - 8) * shape.mean_bins + 90)
+    n_read = (
+        rows if shape.stored_share is None else 0 * rows + shape.stored_share * shape.n_rows * 2
+    )
+    return shape.mtry * (1.6 * n_read + (8 * shape.n_outputs - 4) * shape.mean_bins + 90)
 
 
-def _lane_cycles(shape: JobShape, rows: Floats) -> Floats:
-    """Return the cost of nodes in a lane. Only their categories make it depend on their rows."""
-    search = min(_sorted_cycles(shape), _bucket_cycles(shape))
-    listing = 10 * rows * (1 - (1 - shape.category_share) ** shape.mtry)
-    categories = shape.category_share * _histogram_cycles(shape, rows) + listing
-    return np.asarray(search + categories + 300 + 0.3 * shape.n_samples)
+def _lane_cycles(shape: JobShape) -> float:
+    """Return the cost of a node in a lane, which does not depend on its rows."""
+    return min(_sorted_cycles(shape), _bucket_cycles(shape)) + 450 + 0.15 * shape.n_samples
 
 
 def _sorted_cycles(shape: JobShape) -> float:
-    if not shape.fits_lanes(sorts_rows=True) or shape.max_batch < 2:
+    if not shape.fits_sorted or shape.max_batch < 2:
         return np.inf
-    listed = shape.n_samples * (1 - 1 / max(shape.mean_bins, 2))
-    # Cycles for one sample and lane, over all candidates.
-    scored, skipped = 0.6 + 0.1 * shape.n_outputs, 0.05 + 0.1 * shape.n_outputs
-    each = shape.n_numeric * (skipped + scored * min(1, BLOCK * shape.mean_bins / listed))
-    if shape.n_outputs == 1:  # With the prefilter.
-        flagged = (2 + shape.n_train_rows / 1000) * np.log1p(shape.n_numeric / 2)
-        each = min(each, 0.17 * shape.n_numeric + flagged)
-    if shape.n_samples * (1 + shape.n_outputs) * LANES * 4 > _CPU_CACHE_BYTES:
-        each *= 1.5
-    residuals = 0.8 * (1 + shape.n_outputs) * shape.n_samples
-    return _per_node(shape, listed * each + residuals, 2 * shape.n_numeric * listed)
+    n_numeric, n_planes = shape.mtry * (1 - shape.category_share), 1 + shape.n_outputs
+    listed, n_pairs = shape.n_samples * shape.listed_share, math.ceil(n_planes / 2)
+    # The prefilter passes as many blocks as there are in so many scans, and more among ties.
+    passed = 4 + (2 + shape.n_train_rows / 250) * math.log1p(n_numeric / 4)
+    passed = min(n_numeric, passed + n_numeric / max(shape.mean_bins, 1))
+    passes = n_numeric * 1.5 * n_pairs + passed * (1.2 + 1.3 * n_planes)
+    if shape.n_samples * n_pairs * LANES * 4 > _CPU_CACHE_BYTES:
+        passes *= 1.4
+    categories = (shape.mtry - n_numeric) * n_planes * (1.5 * listed + 200)
+    per_vector = listed * passes + 40 * n_numeric + 10 * n_planes * shape.n_samples + categories
+    return _per_node(shape, per_vector, 2.6 * listed, sorts_rows=True)
 
 
 def _bucket_cycles(shape: JobShape) -> float:
-    is_worthwhile = shape.n_train_rows >= _MIN_BUCKET_ROWS and shape.max_batch >= 2
-    if not is_worthwhile or not shape.fits_lanes(sorts_rows=False):
+    is_worthwhile = shape.n_train_rows >= _MIN_BUCKET_ROWS or not shape.fits_sorted
+    if not is_worthwhile or shape.max_batch < 2 or not shape.fits_buckets:
         return np.inf
-    # With few bins, an addition often waits for the one before.
-    each = shape.n_samples * (0.18 + 0.3 / max(shape.mean_bins, 2))
-    n_buckets = max(shape.mean_bins, shape.n_train_rows / 128)
-    return shape.n_numeric * _per_node(shape, each + 1.1 * n_buckets, 2 * shape.n_samples)
+    listed, n_quartets = shape.n_samples * shape.listed_share, math.ceil(shape.n_outputs / 4)
+    adding = 1.5 * n_quartets * (listed + BLOCK / 2 * min(listed, shape.mean_bins))
+    scoring = (shape.mean_bins + BLOCK) * (6 + 6 * shape.n_outputs) + 100
+    per_vector = shape.mtry * (adding + scoring) + 3 * n_quartets * shape.n_samples
+    return _per_node(shape, per_vector, 7 * listed + 10 * shape.mean_bins, sorts_rows=False)
 
 
-def _per_node(shape: JobShape, per_lane: float, per_candidate_set: float) -> float:
-    """Count in the idle lanes, and each node's share of preparing the candidates."""
-    n_busy = 0.7 * shape.max_batch
-    return float((per_lane * max(LANES, n_busy + 3) + per_candidate_set) / n_busy)
+def _per_node(shape: JobShape, per_vector: float, per_listing: float, sorts_rows: bool) -> float:
+    """Count in the idle lanes, and each node's share of listing the candidates."""
+    n_busy = 0.75 * shape.max_batch
+    # A tree has some 15 candidate sets, and a column that was in one of them may be cached.
+    is_new = math.exp(-15 * shape.mtry / shape.n_columns) if _caches_all(shape, sorts_rows) else 1
+    return float(per_vector / min(n_busy, 0.9 * LANES) + is_new * shape.mtry * per_listing / n_busy)

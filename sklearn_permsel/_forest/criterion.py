@@ -46,9 +46,9 @@ def gain_to_beat(best: SplitInfo, scan: int) -> float:
 
 
 @inlined
-def pack_sum(count: int, y: int, encoding: Encoding) -> int:
-    """Return the packed sum of one row."""
-    return count * ((y << encoding.size_bits) | 1)
+def pack_sums(size: int, y_sum: int, encoding: Encoding) -> int:
+    """Return the packed sum of some rows."""
+    return (y_sum << encoding.size_bits) | size
 
 
 @inlined

@@ -17,6 +17,7 @@ from .grower import allocate_workspaces
 from .job import IMPURITY, PERMUTATION, PREDICTIONS, ROW_LOSSES, HeldOut, Job, Settings, Strategy
 from .response import encode_responses
 from .sampling import make_sampler
+from .sparse_bins import SparseBins
 from .tasks import MapTasks, Task, TaskResult, grow, plan_tasks, run_tasks, table_shape
 
 _MAX_MERGED_TOTALS = 2**23
@@ -151,7 +152,6 @@ class Forests:
     def _plan(self, settings: Settings) -> tuple[list[Job], list[Task]]:
         """Make one job for each fold."""
         features, (y, encoding, *_) = self.features, self._responses
-        features = features._replace(bins=np.asarray(features.bins))
         shadow_rows = self.shadow_rows if settings.measure == IMPURITY else None
         columns = make_columns(features, shadow_rows)
         settings = settings._replace(mtry=min(self.mtry, len(columns.bins)))
@@ -171,11 +171,12 @@ class Forests:
         return jobs, tasks
 
     def _shape(self, n_train_rows: int, bag_size: int, n_columns: int) -> JobShape:
-        share = bag_size / n_train_rows
+        share, bins = bag_size / n_train_rows, self.features.bins
         return JobShape(
             n_rows=self.features.bins.shape[1],
             n_train_rows=n_train_rows,
             in_bag_share=-math.expm1(-share) if self.with_replacement else share,
+            stored_share=len(bins.rows) / bins.size if isinstance(bins, SparseBins) else None,
             n_columns=n_columns,
             n_forests=len(self._responses.y),
             n_outputs=self._responses.encoding.n_outputs,

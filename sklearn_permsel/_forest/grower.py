@@ -44,7 +44,7 @@ Workspaces = tuple[Workspace, LaneWorkspace | None, PermutationScratch | None]
 
 def allocate_workspaces(job: Job, n_trees: int = 1) -> Workspaces:
     """Make all that `grow_trees` writes to, but for the updates."""
-    n_columns, n_rows = job.columns.bins.shape
+    n_columns, n_rows = len(job.columns.bins), job.y.shape[1]
     work = Workspace(
         allocate_trees(job, n_trees, MAX_ROWS),
         np.empty((len(job.sampler.guide), n_rows), np.uint32),
@@ -52,7 +52,7 @@ def allocate_workspaces(job: Job, n_trees: int = 1) -> Workspaces:
         np.arange(n_rows, dtype=np.uint32),
         np.empty(n_rows, np.uint32),
         allocate_candidates(n_columns, job.settings.mtry),
-        allocate_histogram(job.encoding.n_outputs),
+        allocate_histogram(job),
         allocate_small(job.strategy.max_small_rows, job.encoding.n_outputs),
     )
     held_out_work = None if job.settings.measure == IMPURITY else allocate_permutation(job)
@@ -93,7 +93,7 @@ def _grow_from_seed(
     # A shortcut, which a first reading can skip: the large nodes of all forests, split together.
     has_tops = False
     if lane_work is not None:
-        has_tops = grow_tops(job, seed, work.candidates, work.histogram, lane_work)
+        has_tops = grow_tops(job, seed, work.candidates, lane_work)
     for forest in range(len(job.y)):
         tree, is_done = tree_at(work.trees, forest if len(work.trees.nodes) > 1 else 0), False
         if lane_work is not None and has_tops:

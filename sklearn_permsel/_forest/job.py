@@ -39,6 +39,7 @@ class Strategy(NamedTuple):
     min_lane_rows: int = NO_LANES  # From here on `batched`, in place of either.
     sorts_rows: bool = False  # Whether that uses `split_sorted`, or else `split_buckets`.
     caches_all_scans: bool = True
+    max_vectors: int = 16  # Further forests wait for a lane.
     max_lane_splits: int = MAX_ROWS  # In one tree. Nodes without room leave the lanes.
     max_stack_height: int = 64
     likely_splits: int = MAX_ROWS  # In one tree. A task that reports more runs again.

@@ -11,9 +11,11 @@ import numpy as np
 
 from ._compiler import inlined, kernel, signed, unsigned
 from ._compiler.intrinsics import pop_lowest_bit
-from .arrays import Int16s, Int32s, UInt8s, UInt32s
+from .arrays import Int16s, Int32s, UInt32s
+from .columns import Columns
 from .importance import Updates, add_update
 from .job import ROW_LOSSES, Job
+from .lookup import bin_at
 from .predict import PredictScratch, allocate_predict, loss
 from .sampling import PERMUTATION_STREAM, random_below, random_bits
 from .tree import LEAF, Tree, goes_left
@@ -99,18 +101,18 @@ def _permute_feature(
 ) -> int:
     """List in `scratch.moved` the rows that land in another leaf; return their number."""
     feature, node_id, n_permuted, n_moved = tree.nodes[first_node].column, first_node, 0, 0
-    bins, ranges = job.columns.bins, scratch.predicted.ranges
+    columns, ranges = job.columns, scratch.predicted.ranges
     while node_id != _NONE:
         rows = scratch.predicted.rows[ranges[node_id, 0] : ranges[node_id, 1]]
         if len(rows) and scratch.permuted_bins[rows[0]] == _NONE:
-            _draw_donors(bins[feature], rows, stream, n_permuted, scratch)
+            _draw_donors(columns, signed(feature), rows, stream, n_permuted, scratch)
             n_permuted += len(rows)
         left = tree.nodes[node_id].left
         n_left = signed(ranges[left, 1]) - signed(ranges[left, 0])
         n_moved = _divert(tree, node_id, rows, n_left, n_moved, scratch)
         node_id = scratch.next_node[node_id]
     for first in range(0, n_moved, 64):
-        _descend(bins, tree, feature, scratch.moved[first : min(first + 64, n_moved)], scratch)
+        _descend(columns, tree, feature, scratch.moved[first : min(first + 64, n_moved)], scratch)
     for i in range(n_permuted):
         scratch.permuted_bins[scratch.permuted_rows[i]] = _NONE
     return n_moved
@@ -118,7 +120,12 @@ def _permute_feature(
 
 @inlined
 def _draw_donors(
-    bins: UInt8s, rows: UInt32s, stream: int, n_permuted: int, scratch: PermutationScratch
+    columns: Columns,
+    feature: int,
+    rows: UInt32s,
+    stream: int,
+    n_permuted: int,
+    scratch: PermutationScratch,
 ) -> None:
     """Continue a Fisher-Yates shuffle of the donors, by one for each of `rows`."""
     donors = scratch.donors[: scratch.predicted.ranges[0, 1]]
@@ -128,7 +135,10 @@ def _draw_donors(
         donors[at], donors[pick] = donors[pick], donors[at]
     drawn, permuted_rows = donors[n_permuted:], scratch.permuted_rows[n_permuted:]
     for i in range(len(rows)):
-        scratch.permuted_bins[rows[i]], permuted_rows[i] = bins[drawn[i]], rows[i]
+        scratch.permuted_bins[rows[i]], permuted_rows[i] = (
+            bin_at(columns, feature, drawn[i]),
+            rows[i],
+        )
 
 
 @inlined
@@ -154,7 +164,7 @@ def _divert(
 
 @inlined
 def _descend(
-    bins: UInt8s, tree: Tree, feature: int, moved: UInt32s, scratch: PermutationScratch
+    columns: Columns, tree: Tree, feature: int, moved: UInt32s, scratch: PermutationScratch
 ) -> None:
     """Pass up to 64 rows to their leaves. Taking turns, they hide each other's waits for memory."""
     descending = 0
@@ -166,7 +176,8 @@ def _descend(
             i, waiting = pop_lowest_bit(waiting)
             row, node_id = moved[unsigned(i), 0], moved[unsigned(i), 1]
             node = tree.nodes[node_id]
-            own, is_permuted = signed(bins[np.uint32(node.column), row]), node.column == feature
+            own = signed(bin_at(columns, signed(node.column), row))
+            is_permuted = node.column == feature
             # The permuted bin if `is_permuted`, else its own, without a branch.
             value = np.uint8(own ^ ((own ^ scratch.permuted_bins[row]) & -signed(is_permuted)))
             node_id = np.uint32(node.left + 1 - goes_left(tree, signed(node_id), value))

@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ._compiler import inlined, kernel, signed
-from .arrays import Floats, Int64s, UInt8s, UInt32s
+from .arrays import Floats, Int64s, UInt32s
 from .features import MAX_BINS, MISSING_BIN
 from .importance import Updates, add_update
 from .job import Job
+from .lookup import bin_at
 from .response import Encoding
 from .sampling import VOTE_STREAM, random_below, random_bits
 from .tree import LEAF, Node, Tree, partition, sum_outputs
@@ -52,10 +53,9 @@ def predict_held_out(
             for i in range(len(rows)):
                 scratch.losses[rows[i]] = loss(tree.y[rows[i]], values, job.encoding)
             continue
-        bins = job.columns.bins[node.column]
         if not node.is_category:
-            _centre_threshold(job, tree, node, bins)
-        middle = ranges[node_id, 0] + partition(tree, node_id, bins, rows, spare_rows)
+            _centre_threshold(job, tree, node)
+        middle = ranges[node_id, 0] + partition(job, tree, node_id, rows, spare_rows)
         ranges[node.left, 0], ranges[node.left, 1] = ranges[node_id, 0], middle
         ranges[node.left + 1, 0], ranges[node.left + 1, 1] = middle, ranges[node_id, 1]
 
@@ -98,14 +98,14 @@ def _list_held_out(job: Job, tree: Tree, rows: UInt32s) -> int:
 
 
 @inlined
-def _centre_threshold(job: Job, tree: Tree, node: Node, bins: UInt8s) -> None:
+def _centre_threshold(job: Job, tree: Tree, node: Node) -> None:
     """Move a threshold to midway between its neighbours in the node.
 
     If the node has no missing values, they will follow its larger side.
     """
     right, lowest_right, has_missing = tree.nodes[node.left + 1], MISSING_BIN, False
     for i in range(right.start, right.stop):
-        bin_index = signed(bins[tree.rows[i]])
+        bin_index = signed(bin_at(job.columns, signed(node.column), tree.rows[i]))
         lowest_right = min(lowest_right, bin_index)
         has_missing |= bin_index == MISSING_BIN
     last_left = signed(node.bin_threshold) - node.missing_go_to_left

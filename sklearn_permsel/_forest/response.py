@@ -22,7 +22,7 @@ class Encoding(NamedTuple):
     n_outputs: int
     one: int  # A power of two.
     size_bits: int  # Enough for the size of any node.
-    has_two_values: bool  # 0 and `one`.
+    has_two_values: bool  # Whether each output is 0 or `one`.
 
 
 class Responses(NamedTuple):
@@ -39,7 +39,7 @@ def encode_responses(values: NDArray[np.number], n_classes: int, max_size: int) 
     size_bits = max_size.bit_length()
     one = 2 ** min(30, 62 - 2 * size_bits)  # Leaves room for size * sum of y in 63 bits.
     if n_classes > 2:
-        encoding, scales = Encoding(True, n_classes, one, size_bits, False), np.ones(len(values))
+        encoding, scales = Encoding(True, n_classes, one, size_bits, True), np.ones(len(values))
         return Responses(values.astype(np.int32), encoding, 0 * scales, scales)
     offsets = values.min(axis=1).astype(np.float64)
     scales = values.max(axis=1) - offsets

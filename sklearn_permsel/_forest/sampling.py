@@ -154,13 +154,13 @@ def draw_candidates(columns: Columns, n_more: int, candidates: Candidates) -> No
     for candidate in range(first, stop):
         column = candidates.columns[unsigned(candidate)]
         if columns.is_category[column]:
-            candidates.category_scans[unsigned(n_category)] = _make_scan(candidate, 0)
+            candidates.category_scans[unsigned(n_category)] = make_scan(candidate, 0)
             n_category += 1
             continue
-        candidates.numeric_scans[unsigned(n_numeric)] = _make_scan(candidate, 0)
+        candidates.numeric_scans[unsigned(n_numeric)] = make_scan(candidate, 0)
         n_numeric += 1
         if columns.has_missing[column]:
-            candidates.numeric_scans[unsigned(n_numeric)] = _make_scan(candidate, 1)
+            candidates.numeric_scans[unsigned(n_numeric)] = make_scan(candidate, 1)
             n_numeric += 1
     progress.n_drawn = stop
     progress.n_numeric_scans, progress.n_category_scans = n_numeric, n_category
@@ -171,7 +171,8 @@ def draw_candidates(columns: Columns, n_more: int, candidates: Candidates) -> No
 
 
 @inlined
-def _make_scan(candidate: int, missing_go_to_left: int) -> int:
+def make_scan(candidate: int, missing_go_to_left: int) -> int:
+    """Return one of a candidate's scans."""
     return (candidate << 1) | missing_go_to_left
 
 

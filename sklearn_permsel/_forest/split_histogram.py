@@ -1,7 +1,6 @@
 """The plain split search: add up a node's rows by bin, and try a split after each bin.
 
-It takes any node and column, and its sums are exact. The other searches are faster, but they round
-and take no categories.
+It takes any node and column, and its sums are exact. The other searches are faster, but they round.
 """
 
 from typing import NamedTuple
@@ -10,7 +9,8 @@ import numpy as np
 
 from ._compiler import inlined, kernel, signed, unsigned
 from .arrays import Floats, Int64s, UInt8s, UInt32s
-from .criterion import SplitInfo, gain_to_beat, size_of, split_gain, y_sum_of
+from .columns import SparseColumns
+from .criterion import SplitInfo, gain_to_beat, pack_sums, size_of, split_gain, y_sum_of
 from .features import MISSING_BIN
 from .job import Job
 from .response import Encoding
@@ -30,9 +30,11 @@ class HistogramScratch(NamedTuple):
     bin_order: UInt8s  # MISSING_BIN, 0, 1, 2, ...
     category_order: UInt8s
     category_means: Floats
+    node_sums: Int64s  # (all rows,), for sparse columns: packed in the node, and zero outside it.
 
 
-def allocate_histogram(n_outputs: int) -> HistogramScratch:
+def allocate_histogram(job: Job) -> HistogramScratch:
+    n_outputs = job.encoding.n_outputs
     return HistogramScratch(
         np.zeros(n_outputs * _OUTPUT_STRIDE, np.int64),
         np.zeros(n_outputs, np.int64),
@@ -40,6 +42,7 @@ def allocate_histogram(n_outputs: int) -> HistogramScratch:
         np.roll(np.arange(256, dtype=np.uint8), 1),
         np.empty(256, np.uint8),
         np.empty(256),
+        np.zeros(0 if job.columns.sparse is None else job.y.shape[1], np.int64),
     )
 
 
@@ -57,9 +60,10 @@ def search_scans(
     node, columns, encoding = tree.nodes[node_id], job.columns, job.encoding
     sum_outputs(tree, node, encoding, scratch.y_sums)
     size = signed(node.size)
+    _set_node_sums(columns.sparse, tree, node, True, scratch)
     for first in range(0, len(scans), _SCANS_PER_PASS):
         filled = scans[first : first + _SCANS_PER_PASS]
-        _build_histograms(job, tree, node, candidates, filled, scratch.histograms)
+        _build_histograms(job, columns.sparse, tree, node, candidates, filled, scratch)
         for i in range(len(filled)):
             scan, histogram = signed(filled[i]), scratch.histograms[256 * i :]
             column, min_gain = column_of(scan, candidates), gain_to_beat(best, scan)
@@ -78,6 +82,7 @@ def search_scans(
                 if columns.is_category[column]:  # Those the node lacks join the larger side.
                     bitset = tree.left_categories[node_id]
                     set_left_categories(order, position + 1, 2 * left_size > size, bitset)
+    _set_node_sums(columns.sparse, tree, node, False, scratch)
     return best
 
 
@@ -126,9 +131,16 @@ def _squared_sum(left: int, y_sum: int, left_size: int, size: int, encoding: Enc
 
 @inlined
 def _build_histograms(
-    job: Job, tree: Tree, node: Node, candidates: Candidates, scans: UInt32s, histograms: Int64s
+    job: Job,
+    sparse: SparseColumns | None,
+    tree: Tree,
+    node: Node,
+    candidates: Candidates,
+    scans: UInt32s,
+    scratch: HistogramScratch,
 ) -> None:
-    """Fill the histograms of up to four scans, in one pass over the node's rows."""
+    """Fill the histograms of up to four scans."""
+    histograms = scratch.histograms
     for i in range(len(scans)):
         n_bins = job.columns.n_bins[column_of(scans[i], candidates)]
         for output in range(job.encoding.n_outputs):
@@ -136,6 +148,19 @@ def _build_histograms(
             histograms[unsigned(start + MISSING_BIN)] = 0
             for bin_index in range(n_bins):
                 histograms[unsigned(start + bin_index)] = 0
+    if sparse is None:
+        _add_dense_columns(job, tree, node, candidates, scans, histograms)
+        return
+    for i in range(len(scans)):
+        column = unsigned(column_of(scans[i], candidates))
+        _add_entries(job, sparse, column, tree, node, histograms[256 * i :], scratch)
+
+
+@inlined
+def _add_dense_columns(
+    job: Job, tree: Tree, node: Node, candidates: Candidates, scans: UInt32s, histograms: Int64s
+) -> None:
+    """Serve all the scans in one pass over the node's rows."""
     all_bins, last = job.columns.bins, len(scans) - 1
     bins = (
         all_bins[column_of(scans[0], candidates)],
@@ -171,6 +196,48 @@ def _add_rows(
         if fills_four:
             histograms[start + own[2] + unsigned(512)] += packed
             histograms[start + own[3] + unsigned(768)] += packed
+
+
+@inlined
+def _set_node_sums(
+    sparse: SparseColumns | None,
+    tree: Tree,
+    node: Node,
+    is_entering: bool,
+    scratch: HistogramScratch,
+) -> None:
+    if sparse is None:
+        return
+    for i in range(unsigned(node.start), unsigned(node.stop)):
+        row = tree.rows[i]
+        scratch.node_sums[row] = tree.packed_sums[row] * is_entering
+
+
+@inlined
+def _add_entries(
+    job: Job,
+    sparse: SparseColumns,
+    column: int,
+    tree: Tree,
+    node: Node,
+    histogram: Int64s,
+    scratch: HistogramScratch,
+) -> None:
+    """Add up a column's entries. What is left of the node lies in its default bin."""
+    encoding, default_bin = job.encoding, sparse.default_bins[column]
+    class_stride = _OUTPUT_STRIDE * encoding.is_multiclass
+    for output in range(encoding.n_outputs):
+        y_sum = scratch.y_sums[output]
+        size = y_sum // encoding.one if encoding.is_multiclass else signed(node.size)
+        histogram[unsigned(output * _OUTPUT_STRIDE + default_bin)] = pack_sums(
+            size, y_sum, encoding
+        )
+    for entry in range(unsigned(sparse.starts[column]), unsigned(sparse.starts[column + 1])):
+        row = sparse.rows[entry]
+        packed = scratch.node_sums[row]
+        start = unsigned((tree.y[row] if packed else 0) * class_stride)
+        histogram[start + sparse.bins[entry]] += packed
+        histogram[start + default_bin] -= packed
 
 
 @kernel

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ._compiler import LANES, Vector, aligned_zeros, inlined, kernel, signed, simd, unsigned
-from ._compiler.intrinsics import memory_barrier, trailing_zeros, unchecked_slice
+from ._compiler.intrinsics import local_array, memory_barrier, trailing_zeros, unchecked_slice
 from .arrays import Float32s, Int32s, Int64s, UInt8s, UInt32s
+from .columns import Columns
 from .criterion import (
     NO_GAIN,
     NO_SPLIT_TAG,
@@ -23,14 +24,15 @@ from .criterion import (
     tag_of,
 )
 from .job import Job
+from .lookup import bin_at
 from .response import Encoding
 from .sampling import Candidates, column_of, draw_candidates, missing_go_to_left
 from .tree import Node, Tree, sum_outputs
 
-MAX_SMALL_SIZE, MAX_SMALL_CLASSES = 2**8 - 1, 2**16  # What a key can hold.
+MAX_SMALL_SIZE = 2**8 - 1  # What a key can hold.
 _MAX_RESIDUAL = 32_500  # Residuals are scaled so that any sum of them stays within this.
 _LAST_KEY = 2**31 - 1
-_DRAWN_AT_ONCE = 4 * LANES
+_DRAWN_AT_ONCE = 2 * LANES
 
 
 class SmallScratch(NamedTuple):
@@ -40,9 +42,12 @@ class SmallScratch(NamedTuple):
     payloads: Int32s  # (rows,)
     ranks: Int32s  # (rows,)
     keys: Int32s  # (rows * LANES,)
-    squares: Float32s  # (rows * LANES,): for classes, D**2 after each sorted row.
-    columns: Int32s  # (LANES,), as are the next two.
-    missing_go_to_left: Int32s
+    grouped_rows: UInt32s  # (rows,): for classes, the rows by class.
+    class_cursors: Int32s  # (outputs,): zero between nodes.
+    squared_sizes: Int64s  # One element: the sum of the squared sizes of the classes.
+    class_starts: Int32s  # (rows,): for each of those, where its class starts.
+    bins: UInt8s  # (rows * LANES,)
+    missing_go_to_left: Int32s  # (LANES,), as is the next.
     gains: Float32s
 
 
@@ -53,8 +58,11 @@ def allocate_small(max_rows: int, n_outputs: int) -> SmallScratch:
         np.zeros(padded, np.int32),
         np.zeros(padded, np.int32),
         aligned_zeros(np.int32, padded * LANES),
-        aligned_zeros(np.float32, padded * LANES),
-        aligned_zeros(np.int32, LANES),
+        np.zeros(padded, np.uint32),
+        np.zeros(n_outputs, np.int32),
+        np.zeros(1, np.int64),
+        np.zeros(padded, np.int32),
+        aligned_zeros(np.uint8, padded * LANES),
         aligned_zeros(np.int32, LANES),
         aligned_zeros(np.float32, LANES),
     )
@@ -68,8 +76,12 @@ def search_small(
     rows, size = unchecked_slice(tree.rows, node.start, node.stop - node.start), signed(node.size)
     encoding, mtry = job.encoding, len(candidates.columns)
     sum_outputs(tree, node, encoding, scratch.y_sums)
-    unit, max_gain = _write_payloads(tree, rows, size, encoding, scratch)
-    if not encoding.is_multiclass and not encoding.has_two_values and mtry > _DRAWN_AT_ONCE:
+    if encoding.is_multiclass:
+        unit, max_gain = _write_class_payloads(tree, rows, size, encoding, scratch)
+        rows = unchecked_slice(scratch.grouped_rows, 0, len(rows))
+    else:
+        unit, max_gain = _write_payloads(tree, rows, size, encoding, scratch)
+    if not encoding.has_two_values and mtry > _DRAWN_AT_ONCE:
         _write_keys_of_y(tree.y, rows, scratch)
         simd.store(scratch.gains, 0, _best_gains(len(rows), size, encoding, scratch))
         max_gain = scratch.gains[0]  # No feature can beat y itself.
@@ -83,20 +95,20 @@ def search_small(
         if n_waiting <= 0:
             break
         scans = unchecked_slice(candidates.numeric_scans, first, min(LANES, n_waiting))
-        _write_keys(job.columns.bins, rows, candidates, scans, scratch)
+        _write_keys(job.columns, rows, candidates, scans, scratch)
         gains = _best_gains(len(rows), size, encoding, scratch)
         best, first = _update_best(best, gains, scans, scratch), first + LANES
     return SplitInfo(best.gain * unit, best.scan, best.bin_threshold)
 
 
 # A key is one int32: a row's bin in the top byte, so that keys sort by it, and then its payload.
-# That is its residual or its class in two bytes, and its count in the last. Adding keys adds up
-# both parts of their payloads.
+# That is its residual in two bytes and its count in the last, so adding keys adds up both. With
+# more than two classes, the two bytes are its class's size, and how much of that goes left first.
 
 
 @inlined
-def _make_payload(residual_or_class: int, count: int) -> int:
-    return ((residual_or_class & 0xFFFF) << 8) | count
+def _make_payload(two_bytes: int, count: int) -> int:
+    return ((two_bytes & 0xFFFF) << 8) | count
 
 
 @inlined
@@ -116,11 +128,6 @@ def _residual_of(keys: Vector) -> Vector:
 
 
 @inlined
-def _has_class(keys: Vector, output: int) -> Vector:
-    return (keys & 0xFFFF00) == (output << 8)
-
-
-@inlined
 def _count_of(keys: Vector) -> Vector:
     return simd.to_float(keys & 255)
 
@@ -130,18 +137,7 @@ def _write_payloads(
     tree: Tree, rows: UInt32s, size: int, encoding: Encoding, scratch: SmallScratch
 ) -> tuple[float, float]:
     """Return the gain that a gain of 1 from the keys stands for, and in those units a bound."""
-    y_sums, max_gain = scratch.y_sums, 0.0
-    if encoding.is_multiclass:
-        for i in range(len(rows)):
-            count = size_of(tree.packed_sums[rows[i]], encoding)
-            scratch.payloads[i] = _make_payload(signed(tree.y[rows[i]]), count)
-            memory_barrier()
-        for output in range(len(y_sums)):
-            class_size = y_sums[output] // encoding.one
-            max_gain += class_size * (size - class_size)
-        return float(encoding.one) ** 2, max_gain
-
-    spread = 0
+    y_sums, spread, max_gain = scratch.y_sums, 0, 0.0
     for i in range(len(rows)):
         deviation = size * tree.y[rows[i]] - y_sums[0]
         residual = size_of(tree.packed_sums[rows[i]], encoding) * deviation
@@ -158,17 +154,50 @@ def _write_payloads(
 
 
 @inlined
-def _write_keys(
-    bins: UInt8s, rows: UInt32s, candidates: Candidates, scans: UInt32s, scratch: SmallScratch
-) -> None:
-    """Give each lane the keys of one scan. Spare lanes repeat the last."""
-    for lane in range(LANES):
-        scan = scans[unsigned(min(lane, len(scans) - 1))]
-        scratch.columns[lane] = column_of(scan, candidates)
-        scratch.missing_go_to_left[lane] = missing_go_to_left(scan)
-    columns, shifts = simd.load(scratch.columns, 0), simd.load(scratch.missing_go_to_left, 0)
+def _write_class_payloads(
+    tree: Tree, rows: UInt32s, size: int, encoding: Encoding, scratch: SmallScratch
+) -> tuple[float, float]:
+    """The same for classes, by which it also groups the rows."""
+    cursors, squared_sizes, n_placed = scratch.class_cursors, 0, 0
     for i in range(len(rows)):
-        keys = _make_key(simd.gather(bins, columns, rows[i]) + shifts, scratch.payloads[i])
+        cursors[np.uint32(tree.y[rows[i]])] -= 1  # Below zero, it counts the class's rows.
+    for i in range(len(rows)):
+        row = rows[i]
+        label, count = np.uint32(tree.y[row]), size_of(tree.packed_sums[row], encoding)
+        class_size = signed(scratch.y_sums[label] * (1 / encoding.one))
+        if cursors[label] < 0:
+            cursors[label], n_placed = n_placed, n_placed - cursors[label]
+        at, cursors[label] = unsigned(cursors[label]), cursors[label] + 1
+        scratch.grouped_rows[at], scratch.payloads[at] = row, _make_payload(class_size << 8, count)
+        squared_sizes += count * class_size
+    start = 0
+    for i in range(len(rows)):
+        label = np.uint32(tree.y[scratch.grouped_rows[i]])
+        start, cursors[label] = i if cursors[label] else start, 0
+        scratch.class_starts[i] = start
+    scratch.squared_sizes[0] = squared_sizes
+    return float(encoding.one) ** 2, float(size * size - squared_sizes)
+
+
+@inlined
+def _write_keys(
+    columns: Columns, rows: UInt32s, candidates: Candidates, scans: UInt32s, scratch: SmallScratch
+) -> None:
+    """Give each lane the keys of one scan. Those of spare lanes mean nothing."""
+    four, bins = local_array(np.int64, 4), scratch.bins
+    for first in range(0, len(scans), 4):
+        for lane in range(4):
+            scan = scans[unsigned(min(first + lane, len(scans) - 1))]
+            four[lane] = column_of(scan, candidates)
+            scratch.missing_go_to_left[unsigned(first + lane)] = missing_go_to_left(scan)
+        for i in range(len(rows)):
+            row = rows[i]
+            for lane in range(4):
+                bins[unsigned(i * LANES + first + lane)] = bin_at(columns, four[lane], row)
+                memory_barrier()
+    shifts = simd.load(scratch.missing_go_to_left, 0)
+    for i in range(len(rows)):
+        keys = _make_key(simd.widen(simd.load(bins, i * LANES)) + shifts, scratch.payloads[i])
         simd.store(scratch.keys, i * LANES, keys)
 
 
@@ -191,15 +220,23 @@ def _write_keys_of_y(y: Int32s, rows: UInt32s, scratch: SmallScratch) -> None:
 def _best_gains(n_rows: int, size: int, encoding: Encoding, scratch: SmallScratch) -> Vector:
     """Sort each lane's keys, and return its best gain, tagged with the bin threshold."""
     keys, best, left = scratch.keys, simd.splat(NO_GAIN), simd.splat(0)
-    _sort_keys(keys, n_rows)
     if encoding.is_multiclass:
-        _square_class_residuals(n_rows, size, encoding, scratch)
-    upcoming = simd.load(keys, 0)
+        _count_earlier_in_class(n_rows, scratch)
+    _sort_keys(keys, n_rows)
+    upcoming, classes = simd.load(keys, 0), simd.splat(0)
+    products = simd.splat(0)
     for at in range(0, (n_rows - 1) * LANES, LANES):
         own, upcoming = upcoming, simd.load(keys, at + LANES)
         left = left + own
-        sums = _residual_of(left)
-        squares = simd.load(scratch.squares, at) if encoding.is_multiclass else sums * sums
+        if encoding.is_multiclass:
+            # With L for a class's size on the left and T in the node, D is N * L - c * T.
+            counts, left_sizes = own & 255, left & 255
+            classes = classes + counts * (2 * ((own >> 8) & 255) + counts)  # The sum of L**2.
+            products = products + counts * ((own >> 16) & 255)  # The sum of L * T.
+            linear = left_sizes * scratch.squared_sizes[0] - products * (2 * size)
+            squares = simd.to_float(classes * (size * size) + left_sizes * linear)
+        else:
+            squares = _residual_of(left) * _residual_of(left)
         tags = simd.where(_bin_of(own) == _bin_of(upcoming), NO_SPLIT_TAG, tag_of(_bin_of(own)))
         gains = split_gain(squares, _count_of(left), float(size))
         best = simd.maximum(tag_gains(gains, tags), best)
@@ -235,22 +272,21 @@ def _in_order(one: Vector, other: Vector) -> tuple[Vector, Vector]:
 
 
 @inlined
-def _square_class_residuals(
-    n_rows: int, size: int, encoding: Encoding, scratch: SmallScratch
-) -> None:
-    """Fill `scratch.squares`, adding D**2 over the classes in the node."""
-    keys, squares = scratch.keys, scratch.squares
-    for at in range(0, n_rows * LANES, LANES):
-        simd.store(squares, at, simd.splat(0.0))
-    for output in range(encoding.n_outputs):
-        if scratch.y_sums[output] == 0:
-            continue
-        left, if_other = simd.splat(0.0), simd.splat(-scratch.y_sums[output] * (1 / encoding.one))
-        for at in range(0, (n_rows - 1) * LANES, LANES):
-            key = simd.load(keys, at)
-            deviation = simd.where(_has_class(key, output), if_other + size, if_other)
-            left = left + _count_of(key) * deviation
-            simd.store(squares, at, simd.load(squares, at) + left * left)
+def _count_earlier_in_class(n_rows: int, scratch: SmallScratch) -> None:
+    """Add to each key the counts of its class that go left before it.
+
+    Among rows with the same bin any order will do, as no split comes between them.
+    """
+    keys = scratch.keys
+    for i in range(n_rows):
+        own = simd.load(keys, i * LANES)
+        own_bins, own_count = own >> 24, (own & 255) << 8
+        for other in range(scratch.class_starts[i], i):
+            key = simd.load(keys, other * LANES)
+            is_later = key >> 24 > own_bins
+            simd.store(keys, other * LANES, simd.where(is_later, key + own_count, key))
+            own = simd.where(is_later, own, own + ((key & 255) << 8))
+        simd.store(keys, i * LANES, own)
 
 
 @inlined
@@ -259,11 +295,12 @@ def _update_best(
 ) -> SplitInfo:
     """Compare the lanes' tagged gains with the best, in the order of the draw."""
     simd.store(scratch.gains, 0, gains)
-    winners = simd.movemask(gains > max(best.gain * TIE_MARGIN, NO_GAIN))
+    in_use = (1 << len(scans)) - 1
+    winners = simd.movemask(gains > max(best.gain * TIE_MARGIN, NO_GAIN)) & in_use
     while winners:
         lane = trailing_zeros(winners)
         gain = scratch.gains[unsigned(lane)]
         threshold = position_of(signed(np.float32(gain).view(np.int32)))
         best = SplitInfo(np.float64(gain), signed(scans[unsigned(lane)]), threshold)
-        winners = simd.movemask(gains > best.gain * TIE_MARGIN) & (-2 << lane)  # Later lanes.
+        winners = simd.movemask(gains > best.gain * TIE_MARGIN) & in_use & (-2 << lane)
     return best

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._memory_limit import available_memory, require_memory
+from ._compiler import LANES
 from .arrays import Floats, Int64s, UInt64s
-from .batched.prefilter import PAIR_LANES
 from .cost_model import JobShape, tree_cycles
 from .grower import Workspaces, allocate_workspaces, grow_trees
 from .importance import allocate_updates
@@ -39,7 +39,7 @@ def plan_tasks(job: int, shape: JobShape, strategy: Strategy, seeds: UInt64s) ->
     """Cut up a job that grows one tree of each forest from each seed."""
     cycles, uses_lanes = tree_cycles(shape), strategy.min_lane_rows != NO_LANES
     most = min(int(_MAX_CYCLES / cycles), shape.max_batch if uses_lanes else shape.n_forests)
-    multiple = PAIR_LANES if uses_lanes else 1
+    multiple = LANES if uses_lanes else 1
     if most < shape.n_forests:
         most = max(1, most // multiple) * multiple
     n_parts = math.ceil(shape.n_forests / most)

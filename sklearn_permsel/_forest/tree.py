@@ -6,8 +6,9 @@ import numpy as np
 
 from ._compiler import inlined, intrinsics, kernel, signed, unsigned
 from .arrays import Int32s, Int64s, Records, UInt8s, UInt32s
-from .criterion import SplitInfo, pack_sum, size_of, y_sum_of
+from .criterion import SplitInfo, pack_sums, size_of, y_sum_of
 from .job import Job
+from .lookup import bin_at
 from .response import Encoding
 from .sampling import Candidates, column_of, missing_go_to_left
 
@@ -79,7 +80,7 @@ def load_rows(job: Job, forest: int, counts: UInt32s, rows: UInt32s, tree: Tree)
     for i in range(len(rows)):
         row, upcoming = upcoming, rows[min(i + 1, len(rows) - 1)]  # Reads before writes.
         value = encoding.one if encoding.is_multiclass else signed(y[row])
-        packed = pack_sum(signed(counts[row]), value, encoding)
+        packed = pack_sums(signed(counts[row]), counts[row] * value, encoding)
         tree.y[row], tree.packed_sums[row], total = y[row], packed, total + packed
     return total
 
@@ -147,7 +148,7 @@ def split_node(job: Job, tree: Tree, node_id: int, spare_rows: UInt32s) -> None:
     """Make the children of a node that has its split, and share out its rows."""
     node = tree.nodes[unsigned(node_id)]
     rows = tree.rows[node.start : node.stop]
-    n_left = partition(tree, node_id, job.columns.bins[np.uint32(node.column)], rows, spare_rows)
+    n_left = partition(job, tree, node_id, rows, spare_rows)
     left_is_smaller = 2 * n_left < len(rows)
     smaller = _add_up(tree, rows[:n_left] if left_is_smaller else rows[n_left:])
     size, y_sum = size_of(smaller, job.encoding), y_sum_of(smaller, job.encoding)
@@ -160,17 +161,18 @@ def split_node(job: Job, tree: Tree, node_id: int, spare_rows: UInt32s) -> None:
 
 
 @inlined
-def partition(tree: Tree, node_id: int, bins: UInt8s, rows: UInt32s, spare_rows: UInt32s) -> int:
+def partition(job: Job, tree: Tree, node_id: int, rows: UInt32s, spare_rows: UInt32s) -> int:
     """Move the `rows` that go left to the front, and return their number.
 
     Both sides keep their order, so that later passes read memory forwards.
     """
     n_left = n_right = unsigned(0)
+    column = signed(tree.nodes[unsigned(node_id)].column)
     for first in range(0, len(rows), 64):
         run, sides = rows[first : first + 64], unsigned(0)  # Reads before writes.
         for i in range(len(run)):
             row = run[unsigned(len(run) - 1 - i)]
-            sides += sides + unsigned(goes_left(tree, node_id, bins[row]))
+            sides += sides + unsigned(goes_left(tree, node_id, bin_at(job.columns, column, row)))
         for i in range(len(run)):
             rows[n_left] = spare_rows[n_right] = run[i]
             n_left += sides & unsigned(1)

@@ -3,7 +3,7 @@
 import naive
 import numpy as np
 
-from sklearn_permsel._forest import BinnedFeatures, Forests, Strategy
+from sklearn_permsel._forest import BinnedFeatures, Forests, SparseBins, Strategy
 from sklearn_permsel._input.binning import bin_block
 
 LEAF = -1
@@ -67,7 +67,7 @@ class Case:
 
     def __init__(
         self, seed, strategy, response, mtry, min_node_size, n_rows=45, copies=3, n_forests=3,
-        weight=0, n_test=0, with_shadows=True, n_trees=1,
+        weight=0, n_test=0, with_shadows=True, n_trees=1, is_sparse=False,
     ):  # fmt: skip
         rng = np.random.default_rng(seed)
         values = [column for _ in range(copies) for column in awkward_values(rng, n_rows)]
@@ -81,10 +81,9 @@ class Case:
         self.weights[:, :3] *= max(1, weight)
         self.train, self.test = np.arange(n_test, n_rows), np.arange(n_test)
         strategy = STRATEGIES.get(strategy, strategy)
-        if self.n_classes > 2 and strategy.min_lane_rows < n_rows:
-            strategy = strategy._replace(sorts_rows=True)  # Buckets take one output only.
+        stored = SparseBins.from_dense(self.features.bins) if is_sparse else self.features.bins
         self.forests = Forests(
-            self.features,
+            self.features._replace(bins=stored),
             self.responses,
             rng,
             n_classes=self.n_classes,

@@ -24,7 +24,7 @@ from sklearn_permsel._forest._compiler import (
 
 def test_vectors_compute_what_numpy_does(rng):
     @numba.njit
-    def compute(x, i, matrix, floats, ints):
+    def compute(x, i, small, floats, ints):
         a, b, j, k = simd.load(x, 0), simd.load(x, LANES), simd.load(i, 0), simd.load(i, LANES)
         simd.store(floats[0], 0, (a * b + 1) / (2 - b))
         simd.store(floats[1], 0, simd.square_root(simd.absolute(a)))
@@ -33,15 +33,21 @@ def test_vectors_compute_what_numpy_does(rng):
         simd.store(ints[0], 0, (((j << 3) >> 5) ^ k) | (j * k & 255))
         simd.store(ints[1], 0, simd.truncate(a * 100) - simd.splat(7))
         simd.store(ints[2], 0, simd.as_bits(simd.as_floats(simd.as_bits(a) + 1)))
-        simd.store(ints[3], 0, simd.add_points(j, k))
+        simd.store(ints[3], 0, simd.add_pairs(j, k))
         simd.store(ints[4], 0, simd.squared_norm(j))
-        simd.store(ints[5], 0, simd.gather(matrix, j & 3, 2))
+        local = intrinsics.local_array(np.int32, LANES)
+        simd.store(local, 0, simd.widen(simd.load(small[0], 0)))
+        simd.add_to(local, 0, simd.widen(simd.load(small[1], 0)))
+        simd.store(ints[5], 0, simd.load(local, 0))
         return simd.movemask(a > b), simd.movemask((j & 1) == 0)
 
-    x, i = rng.normal(size=16).astype(np.float32), rng.integers(-(2**30), 2**30, 16, np.int32)
-    matrix = rng.integers(256, size=(4, 5), dtype=np.uint8)
+    x, i = (
+        rng.normal(size=2 * LANES).astype(np.float32),
+        rng.integers(-(2**30), 2**30, 2 * LANES, np.int32),
+    )
+    small = rng.integers(256, size=LANES, dtype=np.uint8), rng.integers(-9, 9, LANES, np.int16)
     floats, ints = np.empty((4, LANES), np.float32), np.empty((6, LANES), np.int32)
-    masks = compute(x, i, matrix, floats, ints)
+    masks = compute(x, i, small, floats, ints)
     (a, b), (j, k), halves = x.reshape(2, -1), i.reshape(2, -1), i.view(np.int16).reshape(2, -1)
     roots = np.sqrt(np.abs(a))
     assert_array_equal(floats[:2], [(a * b + 1) / (2 - b), roots])
@@ -51,7 +57,7 @@ def test_vectors_compute_what_numpy_does(rng):
     assert_array_equal(ints[1:3], [np.trunc(a * 100) - 7, a.view(np.int32) + 1])
     assert_array_equal(ints[3].view(np.int16), halves[0] + halves[1])
     assert_array_equal(ints[4], (halves[0].astype(int) ** 2).reshape(-1, 2).sum(axis=1))
-    assert_array_equal(ints[5], matrix[j & 3, 2])
+    assert_array_equal(ints[5], small[0] + small[1])
     assert masks == tuple(bits @ 2 ** np.arange(LANES) for bits in (a > b, j % 2 == 0))
 
 
@@ -61,16 +67,15 @@ def test_bit_and_byte_instructions(rng):
         intrinsics.prefetch(data, 10**9)
         intrinsics.memory_barrier()
         counts = intrinsics.leading_zeros(bits), intrinsics.count_ones(bits)
-        read = simd.bits_at_most(data, 3, 1, 99), intrinsics.load_word(data, 5)
+        read = simd.bits_at_most(data, 3, 1, 99), simd.bits_with(data, 5, 4)
         simd.shuffle_bytes(data, 80, 100, order)
-        others = intrinsics.value_barrier(bits), quotient(bits, 16)
-        return counts, intrinsics.pop_lowest_bit(bits), read, others
+        return counts, intrinsics.pop_lowest_bit(bits), read, quotient(bits, 16)
 
     data, order = rng.integers(256, size=128, dtype=np.uint8), rng.permutation(16).astype(np.uint8)
     data[3] = 255  # Wraps round to 0.
     is_low = np.packbits(data[3:67] + np.uint8(1) <= 99, bitorder="little")
-    read = is_low.view("<i8")[0], data[5:13].view("<i8")[0]
-    assert compute(data, order, 0b101100) == ((58, 3), (2, 0b101000), read, (44, 2))
+    read = is_low.view("<i8")[0], np.packbits(data[5:69] & 4, bitorder="little").view("<i8")[0]
+    assert compute(data, order, 0b101100) == ((58, 3), (2, 0b101000), read, 2)
     assert_array_equal(data[100:116], data[80:96][order])
 
 
@@ -80,13 +85,13 @@ def test_unchecked_reads_are_checked_when_bounds_are():
         if kind == 0:
             return intrinsics.unchecked_slice(data, first, 2)[0]
         if kind == 1:
-            return intrinsics.load_word(data, first)
+            return simd.bits_with(data, first, 1)
         if kind == 2:
             simd.shuffle_bytes(data, 0, first, np.zeros(16, np.uint8))
         return simd.movemask(simd.load(data, first * (kind == 3)) > 0)
 
-    data = np.zeros(16, np.int32)
-    for kind, last in enumerate([14, 14, 12, 8]):
+    data = np.zeros(80, np.int32)
+    for kind, last in enumerate([78, 16, 76, 80 - LANES]):
         assert read(kind, data, last) == 0
         for first in (-1, last + 1):
             with pytest.raises(IndexError):

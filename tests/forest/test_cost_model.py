@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from sklearn_permsel._forest import Forests, JobShape, choose_strategy
 
-ROWS = st.sampled_from([2, 30, 500, 5_000, 5_001, 40_000, 2**18 + 1])
+ROWS = st.sampled_from([2, 30, 500, 8_128, 8_129, 40_000, 2**23])
 SHAPES = st.builds(
     JobShape,
     n_rows=ROWS,
@@ -21,6 +21,7 @@ SHAPES = st.builds(
     mtry=st.sampled_from([1, 10, 4_000]),
     min_node_size=st.sampled_from([1, 50]),
     shares_bag=st.booleans(),
+    stored_share=st.sampled_from([None, None, 0.0, 0.02]),
 )
 
 
@@ -35,15 +36,16 @@ def make_forests(n_rows, n_forests, n_classes=0, strategy=None):
 @given(SHAPES)
 def test_no_search_gets_a_job_beyond_its_limits(shape):
     strategy = choose_strategy(shape)
-    assert shape.n_outputs <= 2**16 or strategy.max_small_rows == 0
-    if strategy.min_lane_rows <= shape.n_train_rows:
-        assert max(shape.n_rows, shape.n_train_rows) <= (5_000 if strategy.sorts_rows else 2**18)
-        assert strategy.sorts_rows or shape.n_outputs == 1
+    if strategy.min_lane_rows <= shape.n_train_rows and strategy.sorts_rows:
+        assert max(shape.n_rows, shape.n_train_rows) <= 8_128
+        assert shape.stored_share is None
+    elif strategy.min_lane_rows <= shape.n_train_rows:
+        assert shape.n_outputs <= 256
+        assert max(shape.n_rows, shape.n_train_rows) < 2**23
 
 
 @pytest.mark.parametrize(
-    ("search", "n_rows", "n_classes"),
-    [("sorted", 5_001, 0), ("buckets", 2**18 + 1, 0), ("buckets", 600, 3), ("small", 9, 70_000)],
+    ("search", "n_rows", "n_classes"), [("sorted", 8_129, 0), ("buckets", 600, 257)]
 )
 def test_a_strategy_beyond_the_limits_is_refused(search, n_rows, n_classes):
     with pytest.raises(ValueError, match="cannot take"):

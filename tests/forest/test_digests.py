@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 
-from sklearn_permsel._forest import MISSING_BIN, BinnedFeatures, allocate_bins
+from sklearn_permsel._forest import MISSING_BIN, BinnedFeatures, SparseBins, allocate_bins
 from sklearn_permsel._models.forest import ForestModel
 
 PINNED = Path(__file__).with_name("digests.json")
@@ -30,6 +30,7 @@ class Case(NamedTuple):
     is_mixed: bool = False  # With categories, missing values and columns of few values.
     weights: str = "none"
     n_trees: int = 2
+    is_sparse: bool = False
 
 
 CASES = {
@@ -44,7 +45,11 @@ CASES = {
     "bucket lanes": Case(6000, 20, 21, 7, min_node_size=100),
     "bucket lanes, two classes": Case(6000, 20, 16, 6, 2, min_node_size=100, weights="rows"),
     "bucket lanes, mixed": Case(6000, 20, 16, 9, min_node_size=100, is_mixed=True),
-    "bucket lanes, no room to cache": Case(20_000, 110, 16, 5, min_node_size=2000, n_trees=1),
+    "bucket lanes, two tiles": Case(20_000, 110, 16, 5, min_node_size=2000, n_trees=1),
+    "bucket lanes, six classes": Case(15_000, 20, 16, 6, 6, min_node_size=900, weights="labels"),
+    "bucket lanes, sparse": Case(
+        15_000, 60, 16, 20, 5, "impurity_corrected", 9, True, n_trees=1, is_sparse=True
+    ),
     "bucket lanes, permutation": Case(6000, 20, 16, 5, 0, "permutation", 300),
     "one forest": Case(700, 100, 1, 50, is_mixed=True, min_node_size=1),
     "one forest, two classes": Case(700, 30, 1, 5, 2, "impurity", is_mixed=True),
@@ -68,12 +73,15 @@ def make_features(case, rng):
     bins[:] = rng.permuted(in_order, axis=1)
     values = np.cumsum(rng.integers(1, 9, n_bins.sum())).astype(float)
     starts = np.cumsum(n_bins) - n_bins
+    if case.is_sparse:
+        is_kept = (rng.integers(30, size=bins.shape) == 0) | (bins == rows % 256)
+        bins = SparseBins.from_dense(np.where(is_kept, bins, n_bins[:, None] // 2).astype(np.uint8))
     return BinnedFeatures(bins, n_bins.astype(np.uint8), has_missing, kinds == 3, starts, values)
 
 
 def make_model(case, rng):
     features = make_features(case, rng)
-    y = features.bins[0] + rng.integers(30, size=case.n_rows) ** 2
+    y = np.asarray(features.bins)[0] + rng.integers(30, size=case.n_rows) ** 2
     y = y * case.n_classes // (y.max() + 1) if case.n_classes else y.astype(float)
     weights = {"none": None, "rows": 1.0 + np.arange(len(y)) % 4, "labels": 1.0 + 3 * y}
     task = "classification" if case.n_classes else "regression"

@@ -59,6 +59,19 @@ def test_every_search_and_response(strategy, response):
     assert_same_trees(Case(0, strategy, response, 40, 1, n_forests=19), [0, 9, 18])
 
 
+@pytest.mark.parametrize("strategy", ["buckets", "buckets, then plain", "small", "histograms"])
+@pytest.mark.parametrize("response", ["numbers", "far apart", 2, 6])
+def test_sparse_columns(strategy, response):
+    assert_same_trees(Case(0, strategy, response, 20, 1, n_forests=19, is_sparse=True), [0, 18])
+
+
+@pytest.mark.parametrize("is_sparse", [False, True], ids=["dense", "sparse"])
+@pytest.mark.parametrize("response", ["signal", 2, 6])
+def test_buckets_that_span_tiles(response, is_sparse):
+    case = Case(2, "buckets", response, 9, 6000, 14_000, 1, weight=1, is_sparse=is_sparse)
+    assert_same_trees(case)
+
+
 @pytest.mark.parametrize("strategy", ["sorted, then plain", "buckets, then plain"])
 @pytest.mark.parametrize("weight", [0, 1], ids=["one bag", "a bag each"])
 def test_every_forest_in_the_lanes(strategy, weight):
@@ -115,15 +128,15 @@ def root_gains(strategy, response, n_rows, copies):
     return [[nodes[0]["gain"] for nodes, _ in case.forests.trees(tree)] for tree in range(5)]
 
 
-@pytest.mark.parametrize("response", ["numbers", "outliers", "signal", "two-valued signal", 2])
+@pytest.mark.parametrize("response", ["numbers", "outliers", "signal", "two-valued signal", 2, 5])
 @pytest.mark.parametrize(
     ("n_rows", "copies"),
-    [(64, 12), (100, 70), (900, 12), (3000, 12), (5000, 3), (40_000, 1)],
+    [(64, 12), (100, 70), (900, 12), (3000, 12), (8128, 1), (40_000, 1)],
 )
 def test_lanes_find_the_gains_of_exact_histograms(response, n_rows, copies):
     """70 copies make 1,400 scans, which is beyond the prefilter's last change of bounds."""
     exact = root_gains("histograms", response, n_rows, copies)
-    for search in LANE_SEARCHES if n_rows <= 5000 else ["buckets"]:
+    for search in LANE_SEARCHES if n_rows <= 8128 else ["buckets"]:
         assert_allclose(root_gains(search, response, n_rows, copies), exact, rtol=GAIN_TOLERANCE)
 
 
@@ -151,6 +164,7 @@ def test_forests_in_a_second_task(search):
         ("buckets", 250_000, 8300),
         ("buckets", 250_000, 4130),
         ("buckets", 250_000, -4130),
+        ("buckets", 1_200_000, 2**20 / 126),  # So many rows leave y only 20 bits.
         ("sorted", 5000, 210_000),
         ("sorted", 5000, -210_000),
     ],

@@ -41,16 +41,27 @@ def pointer_to(context: Any, builder: Any, kind: Any, array: Any, first: Any, le
     return builder.gep(view.data, [first])
 
 
-@intrinsic
-def load_word(_: Any, array: Any, first: Any) -> Any:
-    """Read eight bytes from `array[first]` on, as one integer with the first of them lowest."""
-    length = 64 // array.dtype.bitwidth
+@intrinsic(prefer_literal=True)
+def local_array(_: Any, kind: Any, length: Any) -> Any:
+    """Return an empty array of a constant length, which lasts as long as the caller.
+
+    If every index into it is a constant once the loops are unrolled, it lives in registers.
+    """
+    array = types.Array(kind.dtype, 1, "C")
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address = pointer_to(context, builder, array, arguments[0], arguments[1], length)
-        return builder.load(builder.bitcast(address, ir.IntType(64).as_pointer()), align=1)
+        element = context.get_data_type(array.dtype)
+        with builder.goto_entry_block():
+            memory = builder.alloca(ir.ArrayType(element, length.literal_value))
+        view, size = context.make_array(array)(context, builder), array.dtype.bitwidth // 8
+        shape, strides = ([cgutils.intp_t(n)] for n in (length.literal_value, size))
+        data = builder.bitcast(memory, element.as_pointer())
+        context.populate_array(
+            view, data=data, shape=shape, strides=strides, itemsize=strides[0], meminfo=None
+        )
+        return view._getvalue()
 
-    return types.int64(array, types.intp), lower
+    return array(kind, length), lower
 
 
 @intrinsic
@@ -100,10 +111,3 @@ def memory_barrier(builder: Any) -> None:
     write out of a read and a write. Both are slower than the plain code.
     """
     builder.asm(ir.FunctionType(ir.VoidType(), []), "", "~{memory}", [], side_effect=True)
-
-
-@_on_int64
-def value_barrier(builder: Any, number: Any) -> Any:
-    """Return an integer as it is, but keep LLVM from merging the arithmetic before and after."""
-    prototype = ir.FunctionType(number.type, [number.type])
-    return builder.asm(prototype, "", "=r,0", [number], side_effect=False)

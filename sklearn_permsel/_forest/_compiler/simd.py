@@ -16,7 +16,7 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 from .intrinsics import instruction, pointer_to
 from .jit import inlined
 
-LANES = 8
+LANES = 16  # A CPU with narrower registers takes several steps.
 
 Vector = Any
 """Annotation for a vector inside a kernel."""
@@ -28,6 +28,7 @@ _ELEMENTS = {
     types.int32: _INT32,
     types.uint8: ir.IntType(8),
     types.uint16: _INT16,
+    types.int16: _INT16,
     types.boolean: ir.IntType(1),
 }
 
@@ -109,7 +110,7 @@ def load(_: Any, array: Any, first: Any) -> Any:
     vector = _VectorType(array.dtype, LANES)
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, array, arguments, vector), align=4)
+        return builder.load(_address(context, builder, array, arguments, vector), align=1)
 
     return vector(array, types.intp), lower
 
@@ -125,22 +126,10 @@ def store(_: Any, array: Any, first: Any, vector: Any) -> Any:
     return types.none(array, types.intp, vector), lower
 
 
-@intrinsic
-def gather(_: Any, matrix: Any, firsts: Any, second: Any) -> Any:
-    """Return `matrix[firsts, second]` as int32, for a matrix of unsigned elements."""
-
-    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        array = context.make_array(matrix)(context, builder, arguments[0])
-        gathered, checks = _VectorType(matrix.dtype, LANES).llvm()(None), context.enable_boundscheck
-        for lane in map(_INT32, range(LANES)):
-            first = builder.zext(builder.extract_element(arguments[1], lane), arguments[2].type)
-            address = cgutils.get_item_pointer(
-                context, builder, matrix, array, [first, arguments[2]], boundscheck=checks
-            )
-            gathered = builder.insert_element(gathered, builder.load(address), lane)
-        return builder.zext(gathered, firsts.llvm())
-
-    return firsts(matrix, firsts, types.intp), lower
+@inlined
+def add_to(array: Any, first: int, vector: Vector) -> None:
+    """Set `array[first : first + LANES] += vector`."""
+    store(array, first, load(array, first) + vector)
 
 
 @intrinsic
@@ -160,6 +149,23 @@ def bits_at_most(_: Any, array: Any, first: Any, shift: Any, limit: Any) -> Any:
         return builder.bitcast(is_low, ir.IntType(64))
 
     return types.int64(array, types.intp, array.dtype, array.dtype), lower
+
+
+@intrinsic
+def bits_with(_: Any, array: Any, first: Any, mask: Any) -> Any:
+    """Return 64 bits: bit i tells if `array[first + i] & mask` is not 0."""
+    vector = _VectorType(array.dtype, 64)
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        values = builder.load(_address(context, builder, array, arguments, vector), align=1)
+        masked = builder.and_(
+            values, _as_vector(context, builder, arguments[2], array.dtype, vector)
+        )
+        return builder.bitcast(
+            builder.icmp_unsigned("!=", masked, masked.type(None)), ir.IntType(64)
+        )
+
+    return types.int64(array, types.intp, array.dtype), lower
 
 
 @intrinsic
@@ -237,6 +243,18 @@ as_bits = _converter(types.int32, "bitcast")
 as_floats = _converter(types.float32, "bitcast")
 
 
+@intrinsic
+def widen(_: Any, integers: Any) -> Any:
+    """Convert narrower integers to int32."""
+    result = integers.holding(types.int32)
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        extend = builder.sext if integers.dtype.signed else builder.zext
+        return extend(arguments[0], result.llvm())
+
+    return result(integers), lower
+
+
 @inlined
 def absolute(floats: Vector) -> Vector:
     """Clear the sign of each lane."""
@@ -252,15 +270,15 @@ def square_root(builder: Any, floats: Any) -> Any:
 
 
 @instruction(lambda left, right: left(left, right))
-def add_points(builder: Any, left: Any, right: Any) -> Any:
-    """Add lanes that each hold a point of the plane as two int16."""
+def add_pairs(builder: Any, left: Any, right: Any) -> Any:
+    """Add lanes that each hold a pair of int16."""
     total = builder.add(builder.bitcast(left, _HALVES), builder.bitcast(right, _HALVES))
     return builder.bitcast(total, left.type)
 
 
 @instruction(lambda points: points(points))
 def squared_norm(builder: Any, points: Any) -> Any:
-    """Return x*x + y*y for each point. LLVM turns this pattern into one instruction."""
+    """Return x*x + y*y for each pair. LLVM turns this pattern into one instruction."""
     widened = builder.sext(builder.bitcast(points, _HALVES), ir.VectorType(_INT32, 2 * LANES))
     squares = builder.mul(widened, widened)
     picks = (points.type(list(range(first, 2 * LANES, 2))) for first in (0, 1))

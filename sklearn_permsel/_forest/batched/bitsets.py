@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._compiler import inlined, kernel, quotient, signed, simd, unsigned
+from .._compiler import inlined, kernel, quotient, simd, unsigned
 from .._compiler.intrinsics import count_ones, leading_zeros, memory_barrier, pop_lowest_bit
 from ..arrays import Int32s, Int64s, UInt8s, UInt32s
+from ..columns import Columns, SparseColumns
 from ..job import Job
 from ..tree import Tree, goes_left
 
@@ -27,6 +28,7 @@ class Samples(NamedTuple):
     n_samples: Int64s  # One element.
     generation: Int64s  # One element, which goes up with each new set of bags.
     rows: UInt32s  # (samples,): each one's row. The rows in no bag follow.
+    of_row: UInt32s  # (rows,): the inverse.
     counts: UInt8s  # (bags, samples)
     max_counts: UInt8s  # (samples,): over the bags.
     bit_planes: Int64s  # (bags, bits, words): for each bit of `counts`, who has it set.
@@ -38,12 +40,14 @@ class Samples(NamedTuple):
 def allocate_samples(job: Job, row_counts: UInt32s) -> Samples:
     """Make room for the bags in `row_counts`."""
     (n_bags, n_rows), n_columns = row_counts.shape, len(job.columns.bins)
-    words, n_slots = n_rows // WORD + 1, n_columns if job.strategy.caches_all_scans else 1
+    caches_all = job.strategy.caches_all_scans and job.columns.sparse is None
+    words, n_slots = n_rows // WORD + 1, n_columns if caches_all else 1
     return Samples(
         row_counts=row_counts,
         n_samples=np.zeros(1, np.int64),
         generation=np.zeros(1, np.int64),
         rows=np.zeros(words * WORD, np.uint32),
+        of_row=np.zeros(n_rows, np.uint32),
         counts=np.zeros((n_bags, words * WORD), np.uint8),
         max_counts=np.zeros(words * WORD, np.uint8),
         bit_planes=np.empty((n_bags, MAX_COUNT.bit_length(), words), np.int64),
@@ -54,18 +58,18 @@ def allocate_samples(job: Job, row_counts: UInt32s) -> Samples:
 
 
 @kernel
-def number_samples(samples: Samples, max_total: int) -> bool:
-    """Start on new bags, unless a count is too high, or `max_counts` adds up to `max_total`."""
+def number_samples(samples: Samples) -> bool:
+    """Start on new bags, unless a count is too high."""
     row_counts, n_rows = samples.row_counts, samples.row_counts.shape[1]
-    n_samples = total = highest = 0
+    n_samples = highest = 0
     for row in range(n_rows):
         count = 0
         for bag in range(len(row_counts)):
             count = max(count, row_counts[bag, row])
         sample = unsigned(n_samples if count else n_rows - 1 - (row - n_samples))
-        samples.rows[sample], samples.max_counts[sample] = row, count
-        n_samples, total, highest = n_samples + (count > 0), total + count, max(highest, count)
-    if highest > MAX_COUNT or total >= max_total:
+        samples.rows[sample], samples.of_row[row], samples.max_counts[sample] = row, sample, count
+        n_samples, highest = n_samples + (count > 0), max(highest, count)
+    if highest > MAX_COUNT:
         return False
     samples.n_samples[0], samples.n_planes[0] = n_samples, 64 - leading_zeros(highest)
     samples.generation[0] += 1
@@ -79,12 +83,9 @@ def _write_counts(bag: int, samples: Samples) -> None:
     counts = samples.counts[bag]
     for sample in range(samples.row_counts.shape[1]):
         counts[sample] = samples.row_counts[bag, samples.rows[sample]]
-    for word in range(n_words(samples)):
-        for plane in range(samples.n_planes[0]):
-            bits = 0
-            for bit in range(WORD):
-                bits |= signed((counts[unsigned(word * WORD + bit)] >> plane) & 1) << bit
-            samples.bit_planes[bag, plane, word] = bits
+    for plane in range(samples.n_planes[0]):
+        for word in range(n_words(samples)):
+            samples.bit_planes[bag, plane, word] = simd.bits_with(counts, word * WORD, 1 << plane)
 
 
 @inlined
@@ -107,16 +108,30 @@ def claim_slot(stamps: Int64s, slot: int, key: int, samples: Samples) -> bool:
 
 
 @inlined
-def cache_bins(all_bins: UInt8s, column: int, samples: Samples) -> int:
+def cache_bins(columns: Columns, column: int, samples: Samples) -> int:
     """Put a column into `samples.bins`, and return its slot. The next call may overwrite it."""
     slot = unsigned(column if len(samples.bins) > 1 else 0)
-    bins, by_row = samples.bins[slot], all_bins[unsigned(column)]
     if claim_slot(samples.bin_stamps, slot, column, samples):
+        _copy_bins(columns, columns.sparse, unsigned(column), samples, samples.bins[slot])
+    return slot
+
+
+@kernel
+def _copy_bins(
+    columns: Columns, sparse: SparseColumns | None, column: int, samples: Samples, bins: UInt8s
+) -> None:
+    if sparse is None:
+        by_row = columns.bins[column]
         for first in range(0, samples.n_samples[0], 8):
             for i in range(8):
                 bins[unsigned(first + i)] = by_row[samples.rows[unsigned(first + i)]]
                 memory_barrier()
-    return slot
+        return
+    default_bin = sparse.default_bins[column]
+    for sample in range(samples.n_samples[0]):
+        bins[sample] = default_bin
+    for entry in range(unsigned(sparse.starts[column]), unsigned(sparse.starts[column + 1])):
+        bins[samples.of_row[sparse.rows[entry]]] = sparse.bins[entry]
 
 
 @inlined
@@ -142,23 +157,37 @@ def add_up_counts(members: Int64s, bag: int, samples: Samples) -> int:
 
 
 @inlined
-def move_left(tree: Tree, node_id: int, bins: UInt8s, members: Int64s, left: Int64s) -> int:
+def move_left(
+    tree: Tree, node_id: int, n_bins: int, bins: UInt8s, members: Int64s, left: Int64s
+) -> int:
     """Move to `left` the `members` that a node's split sends there, and return their number."""
     node, n_left = tree.nodes[unsigned(node_id)], 0
     if node.is_category:
-        for word in range(len(members)):
-            bits, waiting = 0, members[word]
-            while waiting:
-                bit, waiting = pop_lowest_bit(waiting)
-                bits |= signed(goes_left(tree, node_id, bins[unsigned(word * WORD + bit)])) << bit
-            left[word] = bits
+        _mark_left_categories(tree, node_id, n_bins, bins, left[: len(members)])
     else:
         shift, threshold = node.missing_go_to_left, node.bin_threshold
         for word in range(len(members)):
-            left[word] = simd.bits_at_most(bins, word * WORD, shift, threshold) & members[word]
+            left[word] = simd.bits_at_most(bins, word * WORD, shift, threshold)
     for word in range(len(members)):
-        members[word], n_left = members[word] ^ left[word], n_left + count_ones(left[word])
+        bits = left[word] & members[word]
+        left[word], members[word], n_left = bits, members[word] ^ bits, n_left + count_ones(bits)
     return n_left
+
+
+@inlined
+def _mark_left_categories(
+    tree: Tree, node_id: int, n_bins: int, bins: UInt8s, left: Int64s
+) -> None:
+    """Mark the samples in each run of bins that go left. The missing bin counts as -1."""
+    first = -1
+    for word in range(len(left)):
+        left[word] = 0
+    for stop in range(-1, n_bins + 1):
+        if stop == n_bins or not goes_left(tree, node_id, np.uint8(stop)):
+            if stop > first:
+                for word in range(len(left)):
+                    left[word] |= simd.bits_at_most(bins, word * WORD, -first, stop - first - 1)
+            first = stop + 1
 
 
 @inlined

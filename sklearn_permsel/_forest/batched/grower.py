@@ -1,19 +1,18 @@
 """Growing the top of one tree of every forest, in steps that split one node in each lane."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._compiler import LANES, inlined, kernel, signed, unsigned
 from .._compiler.intrinsics import unchecked_slice
-from ..arrays import Indices, Int32s, Int64s, UInt32s
-from ..criterion import SplitInfo, y_sum_of
+from ..arrays import Indices, Int64s, UInt32s
+from ..criterion import NO_GAIN, SplitInfo, y_sum_of
 from ..features import BinnedFeatures
 from ..job import IMPURITY, NO_LANES, Job, Strategy
 from ..response import Responses
 from ..sampling import Candidates, bag_of, draw_candidates, start_candidates
-from ..split_histogram import HistogramScratch, search_scans
 from ..tree import (
     FIRST_OWN_CANDIDATE_SET,
     Node,
@@ -30,21 +29,21 @@ from .lanes import (
     Lanes,
     allocate_lanes,
     assign_lane,
+    copy_left_categories,
     gain_unit,
     min_reliable_gain,
     put_node_in_lane,
     quantize,
 )
-from .prefilter import PAIR_LANES
-from .sorted_scans import NO_ROW_ORDER, RowOrder, sort_rows, start_sorted_scans
-from .split_buckets import MAX_TOTAL_COUNT, BucketScratch, allocate_buckets, search_buckets
-from .split_sorted import SortedScratch, allocate_sorted, search_sorted
+from .sorted_scans import NO_ROW_ORDER, RowOrder, sort_rows
+from .split_buckets import BucketScratch, allocate_bucket_search, search_buckets
+from .split_sorted import SortedScratch, allocate_sorted, search_sorted, start_sorted
 
 
 class LaneInputs(NamedTuple):
     """What the lanes read besides the rest of the job."""
 
-    quantized_y: Int32s  # (forests, rows)
+    quantized_y: NDArray[np.signedinteger]  # (forests, rows)
     row_order: RowOrder
 
 
@@ -83,39 +82,34 @@ def allocate_lane_workspace(job: Job, counts: UInt32s) -> LaneWorkspace | None:
     if strategy.min_lane_rows == NO_LANES:
         return None
     samples = bitsets.allocate_samples(job, counts)
-    n_samples, n_lanes = len(samples.rows), math.ceil(n_forests / PAIR_LANES) * PAIR_LANES
-    if strategy.caches_all_scans and not strategy.sorts_rows:
-        n_lanes = LANES  # With no work to share, forests queue for one vector that stays cached.
     n_levels = min(n_rows // max(strategy.min_lane_rows, 1), strategy.max_stack_height) + 2
     stacks = Stacks(
         np.zeros(n_forests, np.int64),
         np.empty((n_forests, n_levels), np.uint32),
-        np.empty((n_forests, n_levels, n_samples // bitsets.WORD), np.int64),
+        np.empty((n_forests, n_levels, len(samples.rows) // bitsets.WORD), np.int64),
     )
     tops = allocate_trees(job, n_forests, strategy.max_lane_splits)
-    lanes = allocate_lanes(n_lanes, n_samples)
+    lanes = allocate_lanes(job, samples)
     sorted_scratch = allocate_sorted(job, samples, lanes) if strategy.sorts_rows else None
-    bucket_scratch = None if strategy.sorts_rows else allocate_buckets(job, samples, lanes)
+    bucket_scratch = None if strategy.sorts_rows else allocate_bucket_search(job, samples, lanes)
     return LaneWorkspace(tops, stacks, samples, lanes, sorted_scratch, bucket_scratch)
 
 
 @inlined
-def grow_tops(
-    job: Job, seed: int, candidates: Candidates, histogram: HistogramScratch, work: LaneWorkspace
-) -> bool:
+def grow_tops(job: Job, seed: int, candidates: Candidates, work: LaneWorkspace) -> bool:
     """Split the large nodes of every forest's tree, or return False if the counts are too high."""
-    if not bitsets.number_samples(work.samples, MAX_TOTAL_COUNT):
+    if not bitsets.number_samples(work.samples):
         return False
-    start_sorted_scans(job.lane_inputs.row_order, work.sorted)
+    start_sorted(job, work.sorted)
     for forest in range(len(job.y)):
         _push_root(job, forest, work)
-    n_assigned, n_started, multiple = 0, 0, PAIR_LANES if job.strategy.sorts_rows else LANES
+    n_assigned = n_started = 0
     for candidate_set in range(FIRST_OWN_CANDIDATE_SET):
         n_assigned, n_started = _assign_lanes(job, n_assigned, n_started, work)
         if n_assigned == 0:
             break
         # Forests that would leave a vector half empty wait for a later step.
-        n_lanes = n_assigned if n_assigned < multiple else n_assigned & -multiple
+        n_lanes = n_assigned if n_assigned < LANES else n_assigned & -LANES
         _pop_nodes_into_lanes(n_lanes, candidate_set, work)
         start_candidates(seed, candidate_set, candidates)
         draw_candidates(job.columns, job.settings.mtry, candidates)
@@ -123,7 +117,7 @@ def grow_tops(
         search_sorted(job, candidates, n_lanes, work.sorted)
         search_buckets(job, candidates, n_lanes, work.buckets)
         for lane in range(n_lanes):
-            _split_lane(job, lane, candidates, histogram, work)
+            _split_lane(job, lane, candidates, work)
     return True
 
 
@@ -185,25 +179,23 @@ def _pop_nodes_into_lanes(n_lanes: int, candidate_set: int, work: LaneWorkspace)
 
 
 @inlined
-def _split_lane(
-    job: Job, lane: int, candidates: Candidates, histogram: HistogramScratch, work: LaneWorkspace
-) -> None:
-    """Search a lane's node for categories too, and make its best split."""
+def _split_lane(job: Job, lane: int, candidates: Candidates, work: LaneWorkspace) -> None:
+    """Make the best split of a lane's node."""
     stacks, lanes, forest = work.stacks, work.lanes, signed(work.lanes.forests[lane])
     tree, level = tree_at(work.tops, forest), unsigned(stacks.heights[forest])
     node_id = signed(stacks.node_ids[forest, level])
     node = tree.nodes[unsigned(node_id)]
-    unit = gain_unit(node.size, job.encoding)
-    scan, threshold = signed(lanes.scans[lane]), signed(lanes.bin_thresholds[lane])
-    best = SplitInfo(lanes.gains[lane] * unit, scan, threshold)
-    min_gain = min_reliable_gain(node.size, job) * unit
-    categories = candidates.category_scans[: candidates.progress[0].n_category_scans]
-    if best.gain < min_gain or len(categories):
+    if lanes.gains[lane] == NO_GAIN and job.settings.measure == IMPURITY:
+        node.is_open = False  # No candidate varies in it.
+    elif lanes.gains[lane] < min_reliable_gain(node.size, job):
+        # It stays open, and the plain grower searches the same candidates again.
         _list_rows(job, forest, tree, node, stacks.members[forest, level], work)
-        best = search_scans(job, tree, node_id, candidates, categories, best, histogram)
-    # With less gain the node stays open, and the plain grower searches the same candidates again.
-    if best.gain >= min_gain:
+    else:
+        gain = lanes.gains[lane] * gain_unit(node.size, job.encoding)
+        best = SplitInfo(gain, signed(lanes.scans[lane]), signed(lanes.positions[lane]))
         set_split(job, node, best, candidates)
+        if node.is_category:
+            copy_left_categories(lanes, lane, tree.left_categories[node_id])
         _push_children(job, forest, tree, node_id, work)
 
 
@@ -226,9 +218,10 @@ def _push_children(job: Job, forest: int, tree: Tree, node_id: int, work: LaneWo
     samples, stacks, node = work.samples, work.stacks, tree.nodes[unsigned(node_id)]
     level, min_rows = stacks.heights[forest], job.strategy.min_lane_rows
     left = stacks.members[forest, unsigned(level + 1)]
-    bins = samples.bins[bitsets.cache_bins(job.columns.bins, signed(node.column), samples)]
+    bins = samples.bins[bitsets.cache_bins(job.columns, signed(node.column), samples)]
     right = unchecked_slice(stacks.members[forest, unsigned(level)], 0, bitsets.n_words(samples))
-    n_left_rows = bitsets.move_left(tree, node_id, bins, right, left)
+    n_bins = signed(job.columns.n_bins[node.column])
+    n_left_rows = bitsets.move_left(tree, node_id, n_bins, bins, right, left)
     left_size = bitsets.add_up_counts(left, bag_of(forest, len(samples.counts)), samples)
     add_children(tree, node, n_left_rows, left_size)
     if level + 2 >= stacks.node_ids.shape[1]:  # There is room only for the larger child.

@@ -3,21 +3,26 @@
 A forest's y is written only when it gets a lane. From node to node, only the members change.
 """
 
-from typing import NamedTuple
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._compiler import LANES, Vector, aligned_zeros, inlined, kernel, quotient, simd, unsigned
 from .._compiler.intrinsics import memory_barrier
-from ..arrays import Float32s, Int32s, Int64s, UInt32s
+from ..arrays import Float32s, Int32s, Int64s, UInt8s, UInt32s
 from ..criterion import NO_GAIN, TIE_MARGIN, position_of
 from ..features import feature_chunks
 from ..job import Job
 from ..response import Encoding
-from ..sampling import bag_of
 from .bitsets import Samples, n_words
 
 HALF_WORD = 32  # The members that one lane of a vector holds.
+BLOCK = 8
+OFFSET_SCALE = LANES // 2  # The CPU doubles an offset for free.
+MAX_OFFSETS = 2**16 // OFFSET_SCALE
+BLOCK_LANES = BLOCK * LANES
 Y_RANGE = 2**24  # Lanes see y from -Y_RANGE / 2 to Y_RANGE / 2.
 BUCKET_QUANTUM = 256  # Buckets round y to multiples of this, and sorted scans to whole numbers.
 # Rounding moves the root of a fall in squared error by about 0.6 quanta. One of so many quanta is
@@ -30,13 +35,16 @@ class Lanes(NamedTuple):
     """The nodes being searched. Shapes are (lanes,) unless stated."""
 
     forests: UInt32s
-    packed_y: Int32s  # (vectors, samples * LANES)
+    y: NDArray[np.signedinteger]  # (vectors, samples * LANES), from `quantize`.
+    counts: UInt8s  # The same shape, unless the forests share a bag.
     members: Int32s  # (vectors, half words * LANES)
     sizes: Float32s  # Zero in an idle lane.
     gains: Float32s  # Of the best split so far, in units of `gain_unit`.
     scans: Int32s
-    positions: Int32s  # In that scan.
-    bin_thresholds: Int32s  # What the positions come to, once the search has ended.
+    positions: Int32s  # In that scan. The search ends by making them bin thresholds.
+    left_categories: Int32s  # (vectors, 8 * LANES): the bitsets of `Tree`, in half words.
+    means: Float32s  # (vectors, outputs * LANES): of y, from its lowest possible value.
+    other_sums: Float32s  # (outputs * LANES,): see `residuals.LeftSide`.
 
 
 class BestSplits(NamedTuple):
@@ -61,61 +69,81 @@ class Mean(NamedTuple):
     rest: Vector
 
 
-def allocate_lanes(n_lanes: int, n_samples: int) -> Lanes:
-    """Make room for a multiple of LANES lanes."""
-    packed_y = aligned_zeros(np.int32, n_lanes // LANES, n_samples * LANES)
-    members = aligned_zeros(np.int32, n_lanes // LANES, n_samples // HALF_WORD * LANES)
-    kinds = np.float32, np.float32, np.int32, np.int32, np.int32
-    per_lane = (aligned_zeros(kind, n_lanes) for kind in kinds)
-    return Lanes(np.zeros(n_lanes, np.uint32), packed_y, members, *per_lane)
+def allocate_lanes(job: Job, samples: Samples) -> Lanes:
+    n_vectors = min(math.ceil(len(job.y) / LANES), job.strategy.max_vectors)
+    n_lanes, n_samples, n_outputs = n_vectors * LANES, len(samples.rows), job.encoding.n_outputs
+    return Lanes(
+        forests=np.zeros(n_lanes, np.uint32),
+        y=aligned_zeros(job.lane_inputs.quantized_y.dtype, n_vectors, n_samples * LANES),
+        counts=aligned_zeros(np.uint8, n_vectors, n_samples * LANES * (len(samples.counts) > 1)),
+        members=aligned_zeros(np.int32, n_vectors, n_samples // HALF_WORD * LANES),
+        sizes=aligned_zeros(np.float32, n_lanes),
+        gains=aligned_zeros(np.float32, n_lanes),
+        scans=aligned_zeros(np.int32, n_lanes),
+        positions=aligned_zeros(np.int32, n_lanes),
+        left_categories=aligned_zeros(np.int32, n_vectors, 256 // HALF_WORD * LANES),
+        means=aligned_zeros(np.float32, n_vectors, n_outputs * LANES),
+        other_sums=aligned_zeros(np.float32, n_outputs * LANES),
+    )
 
 
-# A packed y is one int32: a value above eight bits for a count. For sorted scans, the value is y in
-# 24 bits, or the class. For buckets it is count * y with y in 16, so one addition adds up both.
+@inlined
+def count_vectors(n_lanes: int) -> int:
+    return quotient(n_lanes + LANES - 1, LANES)
 
 
-def quantize(y: Int32s, encoding: Encoding, sorts_rows: bool) -> Int32s:
-    """Round the fixed-point y (forests, rows), and pack it with a count of 1."""
+@inlined
+def load_at(plane: Any, offset: Any) -> Vector:
+    """Load the vector that an offset points at."""
+    return simd.load(plane, offset * (LANES // OFFSET_SCALE))
+
+
+def quantize(y: Int32s, encoding: Encoding, sorts_rows: bool) -> NDArray[np.signedinteger]:
+    """Round the fixed-point y (forests, rows): to 24 bits for sorted scans, to 16 for buckets."""
+    n_quanta, kind = (Y_RANGE, np.int32) if sorts_rows else (Y_RANGE // BUCKET_QUANTUM, np.int16)
     if encoding.is_multiclass:
-        return (y << 8) | 1
-    n_quanta = Y_RANGE if sorts_rows else Y_RANGE // BUCKET_QUANTUM
-    quantum, packed = encoding.one // n_quanta, np.empty_like(y)
+        return y.astype(kind)
+    quantum, rounded = encoding.one // n_quanta, np.empty(y.shape, kind)
     # Each row rounds up by its own chance, or the errors of tied values would all add up.
     bits = np.asarray(np.random.PCG64(_DITHER_SEED).random_raw(y.shape[1]))
     dither = (bits % quantum).astype(np.int32)
     for part in feature_chunks(*y.shape):
         below_one = y[part] - y[part] // n_quanta
-        packed[part] = (((below_one + dither) // quantum - n_quanta // 2) << 8) | 1
-    return packed
+        rounded[part] = (below_one + dither) // quantum - n_quanta // 2
+    return rounded
 
 
 @inlined
-def count_of(packed_y: Vector) -> Vector:
-    return packed_y & 255
+def load_members(lanes: Lanes, vector: int, first_sample: int) -> Vector:
+    """Return each lane's half word of members, from a sample on."""
+    return simd.load(lanes.members[unsigned(vector)], quotient(first_sample, HALF_WORD) * LANES)
 
 
 @inlined
-def value_of(packed_y: Vector) -> Vector:
-    return packed_y >> 8
-
-
-@inlined
-def if_member(packed_y: Vector, members: Vector) -> Vector:
-    """Keep the lanes whose lowest bit of `members` is set, and make the others zero."""
-    return packed_y & ((members << 31) >> 31)
+def load_sample(
+    lanes: Lanes, samples: Samples, vector: int, sample: int, members: Vector
+) -> tuple[Vector, Vector]:
+    """Return a sample's counts and y. The count is 0 unless the lowest bit of `members` is set."""
+    if len(samples.counts) == 1:
+        counts = simd.splat(samples.counts[0, unsigned(sample)])
+    else:
+        counts = simd.widen(simd.load(lanes.counts[unsigned(vector)], sample * LANES))
+    y = simd.widen(simd.load(lanes.y[unsigned(vector)], sample * LANES))
+    return simd.where((members & 1) == 0, 0, counts), y
 
 
 @kernel
 def assign_lane(job: Job, forest: int, lane: int, samples: Samples, lanes: Lanes) -> None:
-    """Write a forest's packed y into a lane."""
-    once, is_summed = job.lane_inputs.quantized_y[forest], not job.strategy.sorts_rows
-    counts = samples.counts[bag_of(forest, len(samples.counts))]
-    packed_y = lanes.packed_y[lane // LANES, lane % LANES :]
+    """Write a forest's y into a lane, and its counts if it has a bag of its own."""
+    by_row, y = job.lane_inputs.quantized_y[forest], lanes.y[lane // LANES, lane % LANES :]
     for first in range(0, samples.n_samples[0], 8):
         for i in range(8):
-            sample = unsigned(first + i)
-            own, count = once[samples.rows[sample]], counts[sample]
-            packed_y[sample * unsigned(LANES)] = own * count if is_summed else own + count - 1
+            y[unsigned((first + i) * LANES)] = by_row[samples.rows[unsigned(first + i)]]
+            memory_barrier()
+    if len(samples.counts) > 1:
+        counts = lanes.counts[lane // LANES, lane % LANES :]
+        for sample in range(samples.n_samples[0]):
+            counts[unsigned(sample * LANES)] = samples.counts[forest, sample]
             memory_barrier()
 
 
@@ -131,22 +159,28 @@ def put_node_in_lane(members: Int64s, size: int, lane: int, samples: Samples, la
 
 
 @inlined
+def copy_left_categories(lanes: Lanes, lane: int, bitset: UInt8s) -> None:
+    """Write the categories that go left in a lane's best split, as `Tree` holds them."""
+    half_words = lanes.left_categories[lane // LANES, lane % LANES :]
+    for byte in range(len(bitset)):
+        bitset[byte] = half_words[unsigned((byte >> 2) * LANES)] >> (8 * (byte & 3))
+
+
+@inlined
 def gain_unit(size: int, encoding: Encoding) -> float:
     """Return the gain of `criterion.py` that a lane's gain of 1 stands for.
 
     A lane's sums lack the factor N of D, and its y has another range.
     """
-    unit = float(size * encoding.one)
-    if not encoding.is_multiclass:
-        unit *= 1 / Y_RANGE
+    unit = size * encoding.one * (1 / Y_RANGE)
     return unit * unit
 
 
 @inlined
 def min_reliable_gain(size: int, job: Job) -> float:
     """Return the lane's gain below which the rounding of y may have chosen the split."""
-    quantum = 1 if job.strategy.sorts_rows else BUCKET_QUANTUM
-    return 0.0 if job.encoding.is_multiclass else (_MIN_QUANTA * quantum) ** 2 / size
+    quantum = 1 if job.strategy.sorts_rows or job.encoding.is_multiclass else BUCKET_QUANTUM
+    return (_MIN_QUANTA * quantum) ** 2 / size
 
 
 @inlined
@@ -165,6 +199,17 @@ def mean_of(total: Total, sizes: Vector) -> Mean:
 
 
 @inlined
+def store_mean(lanes: Lanes, vector: int, output: int, mean: Mean) -> None:
+    above_lowest = simd.to_float(mean.whole + Y_RANGE // 2) + mean.rest
+    simd.store(lanes.means[unsigned(vector)], output * LANES, above_lowest)
+
+
+@inlined
+def load_mean(lanes: Lanes, vector: int, output: int) -> Vector:
+    return simd.load(lanes.means[unsigned(vector)], output * LANES)
+
+
+@inlined
 def load_best(lanes: Lanes, vector: int) -> BestSplits:
     at = vector * LANES
     gains, scans = simd.load(lanes.gains, at), simd.load(lanes.scans, at)
@@ -180,8 +225,9 @@ def store_best(lanes: Lanes, vector: int, best: BestSplits) -> None:
 
 @inlined
 def update_best(best: BestSplits, scan: int, first: int, gains: Vector) -> BestSplits:
-    """Compare a later scan's tagged gains, whose positions count from `first`, with the best."""
-    wins = (gains > best.gains * TIE_MARGIN) & (gains > NO_GAIN)
+    """Compare a scan's tagged gains, whose positions count from `first`, with the best."""
+    margins = simd.where(best.scans > scan, simd.splat(1 / TIE_MARGIN), TIE_MARGIN)
+    wins = (gains > best.gains * margins) & (gains > NO_GAIN)
     return BestSplits(
         simd.where(wins, gains, best.gains),
         simd.where(wins, scan, best.scans),

@@ -1,31 +1,44 @@
 """A scan as the list of samples in the order in which they go left.
 
 X is sorted once a job. A scan's slot then holds a block of the empty sample, so that any list can
-be read as whole blocks; the in-bag samples; and a row of the last bin, which closes the list. An
-offset is a sample's number times LANES.
+be read as whole blocks; the in-bag samples; and a row of the last bin, which closes the list.
+
+The bags do not change between nodes, so the slots are kept for the whole tree if there is room
+for every column. Otherwise there is one for each scan that is ready.
 """
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..._memory_limit import require_memory
-from .._compiler import LANES, inlined, kernel, quotient, signed, simd, unsigned
+from .._compiler import inlined, kernel, quotient, signed, simd, unsigned
 from .._compiler.intrinsics import count_ones, memory_barrier, prefetch, unchecked_slice
-from ..arrays import Indices, Int64s, UInt8s, UInt16s, UInt32s
+from ..arrays import Indices, Int32s, Int64s, Records, UInt16s, UInt32s
 from ..features import MISSING_BIN, BinnedFeatures, feature_chunks
 from ..job import Job
 from ..sampling import Candidates, column_of, missing_go_to_left
-from .bitsets import WORD, stamp_of
-from .scan_cache import ScanInfo, claim_scan, key_of
+from .bitsets import WORD, Samples, claim_slot, stamp_of
+from .buckets import MAX_TILE
+from .lanes import BLOCK, OFFSET_SCALE
+from .residuals import Block
 
-if TYPE_CHECKING:
-    from .split_sorted import SortedScratch
+MAX_SORTED_ROWS = MAX_TILE
+MAX_READY = 32
 
-BLOCK = 8
-MAX_POSITIONS = 2**16 // LANES  # What an offset can reach.
-MAX_SORTED_ROWS = 5_000
-assert MAX_SORTED_ROWS + WORD <= MAX_POSITIONS
+ScanInfo = Any
+"""Annotation for one record of dtype `_SCAN_INFO`."""
+
+_SCAN_INFO = np.dtype(
+    [
+        ("start", np.int64),  # In `ScanCache.offsets`.
+        ("scan", np.uint32),
+        ("column", np.uint32),
+        ("n_blocks", np.int32),
+        ("has_ties", np.bool_),  # Whether two rows may share a bin.
+    ],
+    align=True,
+)
 
 # For each choice among eight offsets, the order of their bytes that puts the chosen ones first.
 _IS_LEFT_OUT = 1 - ((np.arange(256)[:, None] >> (np.arange(16) // 2)) & 1)
@@ -44,12 +57,15 @@ class RowOrder(NamedTuple):
     shadow_holders: UInt16s  # (rows,): the row of a shadow that holds this row's value.
 
 
-class SortedScan(NamedTuple):
-    """A scan from some block on."""
+class ScanCache(NamedTuple):
+    """Slots of offsets to the samples."""
 
-    offsets: UInt16s  # Of each position.
-    rows: UInt32s  # Of each sample.
-    bins: UInt8s  # Of each row.
+    width: int  # Of a slot.
+    offsets: UInt16s  # (slots * width,)
+    lengths: Int32s  # (slots,): the number of samples in each.
+    stamps: Int64s  # (slots,)
+    ready: Records  # (MAX_READY,): the scans that are being searched.
+    row_offsets: UInt16s  # (2, rows): for the lists of features, and of shadows.
 
 
 NO_ROW_ORDER = RowOrder(np.empty(0, np.uint16), np.empty((0, 3), np.int64), np.empty(0, np.uint16))
@@ -82,39 +98,53 @@ def sort_rows(features: BinnedFeatures, shadow_rows: Indices | None) -> RowOrder
     return RowOrder(rows, ranges, holders.astype(np.uint16))
 
 
+def allocate_scan_cache(job: Job, samples: Samples) -> ScanCache:
+    n_slots = 2 * len(job.columns.bins) if job.strategy.caches_all_scans else MAX_READY
+    width = len(samples.rows) + 2 * BLOCK
+    offsets, lengths = np.empty(n_slots * width, np.uint16), np.empty(n_slots, np.int32)
+    stamps, ready = np.zeros(n_slots, np.int64), np.empty(MAX_READY, _SCAN_INFO)
+    return ScanCache(width, offsets, lengths, stamps, ready, np.empty((2, width), np.uint16))
+
+
 @inlined
-def start_sorted_scans(order: RowOrder, scratch: "SortedScratch | None") -> None:
+def start_sorted_scans(order: RowOrder, samples: Samples, cache: ScanCache) -> None:
     """Start on new bags: find the offset that each row of a sorted list stands for."""
-    if scratch is None:
-        return
-    offsets, n_rows = scratch.row_offsets, len(order.shadow_holders)
-    for sample in range(n_rows):
-        offsets[0, scratch.samples.rows[sample]] = sample * LANES
-    for row in range(n_rows):
-        offsets[1, row] = offsets[0, order.shadow_holders[row]]
+    for row in range(len(order.shadow_holders)):
+        cache.row_offsets[0, row] = samples.of_row[row] * OFFSET_SCALE
+        cache.row_offsets[1, row] = samples.of_row[order.shadow_holders[row]] * OFFSET_SCALE
+        memory_barrier()
+
+
+@inlined
+def _key_of(job: Job, scan: int, candidates: Candidates) -> int:
+    """Number the two scans of every column. If all are cached, this is also the slot."""
+    return column_of(scan, candidates) + missing_go_to_left(scan) * len(job.columns.bins)
 
 
 @inlined
 def prepare_scan(
-    job: Job, scan: int, candidates: Candidates, index: int, scratch: "SortedScratch"
+    job: Job, scan: int, candidates: Candidates, index: int, samples: Samples, cache: ScanCache
 ) -> None:
-    """Make a scan ready, as `scratch.cache.ready[index]`."""
-    samples, cache, n_rows = scratch.samples, scratch.cache, job.y.shape[1]
-    info = cache.ready[unsigned(index)]
-    if claim_scan(job, scan, candidates, index, samples, cache):
-        is_shadow, ranges = _ranges_of(job, signed(info.column))
+    """Make a scan ready, as `cache.ready[index]`."""
+    key, column, n_rows = (
+        _key_of(job, scan, candidates),
+        column_of(scan, candidates),
+        job.y.shape[1],
+    )
+    slot = unsigned(key if job.strategy.caches_all_scans else index)
+    start = signed(slot) * cache.width + BLOCK
+    if claim_slot(cache.stamps, slot, key, samples):
+        is_shadow, ranges = _ranges_of(job, signed(column))
         first = ranges[unsigned(1 - missing_go_to_left(scan))]
         rows = unchecked_slice(job.lane_inputs.row_order.rows, first, ranges[2] - first)
-        slot = unchecked_slice(cache.offsets, info.start, cache.width)
         for position in range(BLOCK):
-            slot[position] = n_rows * LANES
-        listed, offsets = unchecked_slice(slot, BLOCK, len(slot) - BLOCK), scratch.row_offsets
-        length = _list_in_bag(rows, offsets[is_shadow], samples.n_samples[0], listed)
-        cache.lengths[info.slot] = length
-    length, n_bins = signed(cache.lengths[info.slot]), job.columns.n_bins[info.column]
-    info.n_blocks = quotient(length + BLOCK - 1, BLOCK)
-    info.start += BLOCK - (info.n_blocks * BLOCK - length)
-    info.has_ties, info.has_few_bins = n_bins < n_rows, 4 * n_bins < info.n_blocks
+            cache.offsets[unsigned(start - BLOCK + position)] = n_rows * OFFSET_SCALE
+        listed = unchecked_slice(cache.offsets, start, cache.width - BLOCK)
+        offsets = cache.row_offsets[unsigned(is_shadow)]
+        cache.lengths[slot] = _list_in_bag(rows, offsets, samples.n_samples[0], listed)
+    info, length = cache.ready[unsigned(index)], signed(cache.lengths[slot])
+    info.scan, info.column, info.has_ties = scan, column, job.columns.n_bins[column] < n_rows
+    info.n_blocks, info.start = quotient(length + BLOCK - 1, BLOCK), start - (-length & (BLOCK - 1))
 
 
 @kernel
@@ -129,7 +159,7 @@ def _list_in_bag(rows: UInt16s, offsets: UInt16s, n_samples: int, listed: UInt16
         listed[unsigned(i)] = offsets[rows[unsigned(i)]]
         memory_barrier()
     for first in range(0, n_rows, WORD):  # Close the gaps, eight offsets at a time.
-        is_in_bag = simd.bits_at_most(listed, first, 0, n_samples * LANES - 1)
+        is_in_bag = simd.bits_at_most(listed, first, 0, n_samples * OFFSET_SCALE - 1)
         is_in_bag &= -1 if n_rows - first >= WORD else (1 << (n_rows - first)) - 1
         for run in range(0, WORD, 8):
             chosen = np.uint8(is_in_bag >> run)
@@ -141,12 +171,11 @@ def _list_in_bag(rows: UInt16s, offsets: UInt16s, n_samples: int, listed: UInt16
 
 @inlined
 def prefetch_scans(
-    job: Job, scans: UInt32s, candidates: Candidates, scratch: "SortedScratch"
+    job: Job, scans: UInt32s, candidates: Candidates, samples: Samples, cache: ScanCache
 ) -> None:
     """Start to fetch some scans, whose place in memory the CPU cannot foresee."""
-    samples, cache = scratch.samples, scratch.cache
     for i in range(len(scans)):
-        key = key_of(job, signed(scans[i]), candidates)
+        key = _key_of(job, signed(scans[i]), candidates)
         if job.strategy.caches_all_scans and cache.stamps[unsigned(key)] == stamp_of(key, samples):
             for cache_line in range(3):
                 prefetch(cache.offsets, key * cache.width + 32 * cache_line)
@@ -164,14 +193,21 @@ def _ranges_of(job: Job, column: int) -> tuple[int, Int64s]:
 
 
 @inlined
-def scan_from(job: Job, info: ScanInfo, block: int, scratch: "SortedScratch") -> SortedScan:
-    """View a ready scan from one of its blocks on."""
-    length = (info.n_blocks - block) * BLOCK + 1
-    offsets = unchecked_slice(scratch.cache.offsets, info.start + block * BLOCK, length)
-    return SortedScan(offsets, scratch.samples.rows, job.columns.bins[info.column])
+def bin_at_position(
+    job: Job, info: ScanInfo, position: int, samples: Samples, cache: ScanCache
+) -> np.uint8:
+    """Return the bin at a position of a ready scan."""
+    sample = quotient(cache.offsets[unsigned(info.start + position)], OFFSET_SCALE)
+    return job.columns.bins[info.column, samples.rows[unsigned(sample)]]
 
 
 @inlined
-def bin_at(scan: SortedScan, position: int) -> np.uint8:
-    """Return the bin at a position of a scan."""
-    return scan.bins[scan.rows[unsigned(quotient(scan.offsets[unsigned(position)], LANES))]]
+def block_of(job: Job, info: ScanInfo, number: int, samples: Samples, cache: ScanCache) -> Block:
+    """View a block of a ready scan. Its positions count from its own start."""
+    first, ties = number * BLOCK, 0
+    if info.has_ties:
+        upcoming = bin_at_position(job, info, first, samples, cache)
+        for i in range(BLOCK):
+            own, upcoming = upcoming, bin_at_position(job, info, first + i + 1, samples, cache)
+            ties |= signed(own == upcoming) << i
+    return Block(unchecked_slice(cache.offsets, info.start + first, BLOCK), 0, ties)
