@@ -11,7 +11,7 @@ from numba.extending import register_jitable
 from numpy.typing import DTypeLike, NDArray
 
 from .cache import CodeCache
-from .linking import LinkOnlyCompiler
+from .linking import EntryCompiler, LinkOnlyCompiler
 from .notice import announce_compiles
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -42,7 +42,7 @@ def inlined(function: Function) -> Function:
 
 def entry_point(function: Function) -> Function:
     """Compile `function` on its first call from Python, and keep the result on disk."""
-    dispatcher = njit(nogil=True, **_OPTIONS)(function)
+    dispatcher = njit(nogil=True, pipeline_class=EntryCompiler, **_OPTIONS)(function)
     announce_compiles(dispatcher)
     with suppress(RuntimeError):  # No folder is writable.
         dispatcher._cache = CodeCache(function)
