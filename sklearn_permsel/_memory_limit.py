@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 import psutil
 
+_NEGLIGIBLE_BYTES = 2**20  # Asking the system would take longer than filling them.
+
 
 def available_memory() -> int:
     """Return the bytes that the machine can still hand out."""
@@ -16,7 +18,7 @@ def available_memory() -> int:
 
 def require_memory(n_bytes: int, purpose: str) -> None:
     """Raise MemoryError unless `n_bytes` are available."""
-    if n_bytes > (available := available_memory()):
+    if n_bytes > _NEGLIGIBLE_BYTES and n_bytes > (available := available_memory()):
         raise MemoryError(
             f"{purpose} needs about {n_bytes / 1e9:,.3f} GB of memory or more, but "
             f"{available / 1e9:,.3f} GB is available. Use fewer features, rows or permutations."

@@ -1,11 +1,13 @@
 """Running tasks where joblib would, in order, behind one progress bar."""
 
 import sys
+from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from multiprocessing.pool import ThreadPool
 from typing import Any, Self, TypeVar
 
@@ -16,9 +18,10 @@ from joblib.parallel import ThreadingBackend, get_active_backend
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_BAR_STEPS, _BAR_FORMAT = 1000, "{l_bar}{bar}| {elapsed}<{remaining}"
+_BAR_STEPS, _BAR_FORMAT = 100, "{l_bar}{bar}| {elapsed}<{remaining}"
 _MAX_LOSSES = 3
 _BATCH_TASKS_PER_WORKER = 16
+_TASKS_AHEAD_PER_THREAD = 4  # More results would only pile up in front of a slow reader.
 
 # An entry for each task of a verbose fit that is running in this process, which may be a worker.
 _verbose_tasks: list[None] = []
@@ -61,11 +64,13 @@ def _map_on_threads(
 ) -> Iterator[Result]:
     """Yield each result at once. joblib looks only every 10 ms, which is long for a short job."""
     with ThreadPool(n_threads) as pool:
-        results = [pool.apply_async(function, (task,)) for task in tasks][::-1]
+        started = (pool.apply_async(function, (task,)) for task in tasks)
+        results = deque(islice(started, _TASKS_AHEAD_PER_THREAD * n_threads))
         while results:
-            results[-1].wait(0.1)  # A wait without a limit can miss Ctrl-C.
-            if results[-1].ready():
-                yield results.pop().get()
+            results[0].wait(0.1)  # A wait without a limit can miss Ctrl-C.
+            if results[0].ready():
+                results.extend(islice(started, 1))
+                yield results.popleft().get()
 
 
 @contextmanager
@@ -93,7 +98,8 @@ class Runner:
             # Imported late, because in a notebook without widgets the import itself warns.
             from tqdm.auto import tqdm
 
-            self._bar = tqdm(total=_BAR_STEPS, desc=self._title, bar_format=_BAR_FORMAT)
+            # Redrawn only when it has moved, since a log keeps every drawing.
+            self._bar = tqdm(total=_BAR_STEPS, miniters=1, desc=self._title, bar_format=_BAR_FORMAT)
         return self
 
     def __exit__(self, error: object, *_: object) -> None:

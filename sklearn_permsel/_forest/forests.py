@@ -18,9 +18,9 @@ from .job import IMPURITY, PERMUTATION, PREDICTIONS, ROW_LOSSES, HeldOut, Job, S
 from .response import encode_responses
 from .sampling import make_sampler
 from .sparse_bins import SparseBins
-from .tasks import MapTasks, Task, TaskResult, grow, plan_tasks, run_tasks, table_shape
+from .tasks import MapTasks, Task, TaskResult, grow, plan_tasks, read_only, run_tasks, table_shape
 
-_MAX_MERGED_TOTALS = 2**23
+_MAX_TABLE_SIZE = 2**23
 
 
 class Forests:
@@ -109,18 +109,22 @@ class Forests:
         loss when the feature is permuted.
         """
         (scale,) = self._loss_scales(self.seeds.shape[1]).ravel()
-        jobs, tasks = self._plan(self._settings(ROW_LOSSES, n_repeats, majority_vote))
+        bins, settings = self.features.bins, self._settings(ROW_LOSSES, n_repeats, majority_vote)
+        # With few features, the trees update the same totals again and again: add those first.
+        fills_table = len(bins) <= self.seeds.shape[1] and bins.size <= _MAX_TABLE_SIZE
+        jobs, tasks = self._plan(settings._replace(fills_table=fills_table))
         results = zip(tasks, run_tasks(jobs, tasks, map_tasks), strict=True)
         for fold, own in groupby(results, key=lambda pair: pair[0].job):
-            for indices, amounts in self._merged(result for _, result in own):
-                features, rows = np.divmod(indices, self.features.bins.shape[1])
+            updates = (result for _, result in own)
+            for indices, amounts in [_add_tables(updates)] if fills_table else updates:
+                features, rows = np.divmod(indices, bins.shape[1])
                 yield fold, features, rows, amounts * scale
 
     def trees(self, number: int) -> list[tuple[Records, UInt8s]]:
         """Return one tree of the first fold for every forest: its `nodes` and `left_categories`."""
         job = self._plan(self._settings(IMPURITY))[0][0]
         workspaces = allocate_workspaces(job, n_trees=len(job.y))
-        grow(job, self.seeds[0, [number]], workspaces, job.y.size)
+        grow(read_only(job), self.seeds[0, [number]], workspaces, job.y.size)
         nodes, n_nodes, left_categories, *_ = workspaces[0].trees
         return [(nodes[f, : n_nodes[f, 0]], left_categories[f]) for f in range(len(job.y))]
 
@@ -138,17 +142,6 @@ class Forests:
             np.add.at(totals.ravel(), indices, amounts)
         return totals
 
-    def _merged(self, results: Iterator[TaskResult]) -> Iterator[TaskResult]:
-        """With few features, the trees update the same totals again and again: add those first."""
-        bins = self.features.bins
-        if len(bins) > self.seeds.shape[1] or bins.size > _MAX_MERGED_TOTALS:
-            yield from results
-            return
-        totals = np.zeros(bins.size)
-        for indices, amounts in results:
-            np.add.at(totals, indices, amounts)
-        yield np.flatnonzero(totals), totals[totals != 0]
-
     def _plan(self, settings: Settings) -> tuple[list[Job], list[Task]]:
         """Make one job for each fold."""
         features, (y, encoding, *_) = self.features, self._responses
@@ -163,11 +156,12 @@ class Forests:
             shape = self._shape(len(train), size, len(columns.bins))
             strategy = self.strategy or choose_strategy(shape)
             check_strategy(strategy, shape)
-            tasks += plan_tasks(len(jobs), shape, strategy, seeds)
             sampler = make_sampler(train, self.weights, size, self.with_replacement)
             held_out = HeldOut(test.astype(np.uint32), features.value_starts, features.bin_values)
             inputs = make_lane_inputs(features, shadow_rows, self._responses, strategy)
-            jobs.append(Job(columns, y, encoding, sampler, settings, strategy, held_out, inputs))
+            job = Job(columns, y, encoding, sampler, settings, strategy, held_out, inputs)
+            tasks += plan_tasks(len(jobs), job, shape, seeds)
+            jobs.append(job)
         return jobs, tasks
 
     def _shape(self, n_train_rows: int, bag_size: int, n_columns: int) -> JobShape:
@@ -186,3 +180,13 @@ class Forests:
             min_node_size=self.min_node_size,
             shares_bag=self.weights is None or len(self.weights) == 1,
         )
+
+
+def _add_tables(results: Iterator[TaskResult]) -> TaskResult:
+    """Add up the tasks' own tables, and list the totals that are not zero."""
+    _, totals = next(results)
+    totals = totals.copy()  # Another process may have sent it read-only.
+    for _, table in results:
+        totals += table
+    indices = np.flatnonzero(totals != 0)
+    return indices, totals[indices]

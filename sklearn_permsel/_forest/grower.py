@@ -11,7 +11,7 @@ from .criterion import NO_GAIN, SplitInfo
 from .importance import Updates, report_impurity
 from .job import IMPURITY, PREDICTIONS, Job
 from .permutation_importance import PermutationScratch, allocate_permutation, report_permutations
-from .predict import predict_held_out, report_predictions
+from .predict import PredictScratch, allocate_predict, predict_held_out, report_predictions
 from .response import MAX_ROWS
 from .sampling import (
     Candidates,
@@ -39,7 +39,9 @@ class Workspace(NamedTuple):
     small: SmallScratch
 
 
-Workspaces = tuple[Workspace, LaneWorkspace | None, PermutationScratch | None]
+Workspaces = tuple[
+    Workspace, LaneWorkspace | None, PredictScratch | None, PermutationScratch | None
+]
 
 
 def allocate_workspaces(job: Job, n_trees: int = 1) -> Workspaces:
@@ -55,8 +57,12 @@ def allocate_workspaces(job: Job, n_trees: int = 1) -> Workspaces:
         allocate_histogram(job),
         allocate_small(job.strategy.max_small_rows, job.encoding.n_outputs),
     )
-    held_out_work = None if job.settings.measure == IMPURITY else allocate_permutation(job)
-    return work, allocate_lane_workspace(job, work.counts), held_out_work
+    lane_work = allocate_lane_workspace(job, work.counts)
+    if job.settings.measure == IMPURITY:
+        return work, lane_work, None, None
+    predicted = allocate_predict(job)
+    permuted = None if job.settings.measure == PREDICTIONS else allocate_permutation(job, predicted)
+    return work, lane_work, predicted, permuted
 
 
 @entry_point
@@ -65,7 +71,8 @@ def grow_trees(
     seeds: UInt64s,
     work: Workspace,
     lane_work: LaneWorkspace | None,
-    held_out_work: PermutationScratch | None,
+    predicted: PredictScratch | None,
+    permuted: PermutationScratch | None,
     updates: Updates,
 ) -> None:
     """Grow one tree of every forest from each seed, and append to `updates` what the job measures.
@@ -73,9 +80,9 @@ def grow_trees(
     The code that would use a workspace is not compiled if that is None.
     """
     job, work, updates = by_reference(job), by_reference(work), by_reference(updates)
-    lane_reference, held_out_reference = by_reference(lane_work), by_reference(held_out_work)
+    references = by_reference(lane_work), by_reference(predicted), by_reference(permuted)
     for seed in seeds:
-        _grow_from_seed(job, seed, work, lane_reference, held_out_reference, updates)
+        _grow_from_seed(job, seed, work, references[0], references[1], references[2], updates)
 
 
 @inlined
@@ -84,7 +91,8 @@ def _grow_from_seed(
     seed: int,
     work: Workspace,
     lane_work: LaneWorkspace | None,
-    held_out_work: PermutationScratch | None,
+    predicted: PredictScratch | None,
+    permuted: PermutationScratch | None,
     updates: Updates,
 ) -> None:
     """Draw the bags, then grow and measure each forest's tree."""
@@ -104,15 +112,14 @@ def _grow_from_seed(
             if not has_tops:
                 init_root(job, tree, packed_sum)
             _split_open_nodes(job, seed, tree, work)
-        if held_out_work is None:
+        if predicted is None:
             report_impurity(job, forest, tree, updates)
             continue
-        predicted = held_out_work.predicted
-        predict_held_out(job, seed, tree, work.spare_rows, held_out_work.donors, predicted)
-        if job.settings.measure == PREDICTIONS:
+        predict_held_out(job, seed, tree, work.spare_rows, predicted)
+        if permuted is None:
             report_predictions(forest, tree, predicted, updates)
         else:
-            report_permutations(job, forest, seed, tree, held_out_work, updates)
+            report_permutations(job, forest, seed, tree, permuted, updates)
 
 
 @inlined

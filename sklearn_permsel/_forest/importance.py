@@ -22,6 +22,11 @@ def allocate_updates(capacity: int) -> Updates:
     return Updates(np.empty(capacity, np.int64), np.empty(capacity), np.zeros(1, np.int64))
 
 
+def allocate_table(size: int) -> Updates:
+    """Make updates without indices, whose `amounts` are a whole table of totals."""
+    return Updates(np.empty(0, np.int64), np.zeros(size), np.zeros(1, np.int64))
+
+
 @inlined
 def add_update(updates: Updates, index: int, amount: float) -> None:
     """Append one update, if there is room."""

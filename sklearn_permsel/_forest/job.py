@@ -27,6 +27,7 @@ class Settings(NamedTuple):
     measure: int
     n_repeats: int  # How often a feature is permuted among the held-out rows.
     majority_vote: bool  # Whether a leaf predicts its commonest class, or else its means.
+    fills_table: bool = False  # Whether a task adds up its own updates, or else lists them.
 
 
 class Strategy(NamedTuple):

@@ -16,7 +16,7 @@ from .columns import Columns
 from .importance import Updates, add_update
 from .job import ROW_LOSSES, Job
 from .lookup import bin_at
-from .predict import PredictScratch, allocate_predict, loss
+from .predict import PredictScratch, loss
 from .sampling import PERMUTATION_STREAM, random_below, random_bits
 from .tree import LEAF, Tree, goes_left
 
@@ -30,19 +30,17 @@ class PermutationScratch(NamedTuple):
     predicted: PredictScratch  # The held-out rows, before any permutation.
     first_node: Int32s  # (features,): the head of a list of the nodes on each, or _NONE.
     next_node: Int32s  # (nodes,)
-    donors: UInt32s  # The held-out rows, in the order of the current permutation.
     permuted_rows: UInt32s  # Those that have a donor so far.
     permuted_bins: Int16s  # (all rows,): the donor's bin, or _NONE.
     moved: UInt32s  # (rows, 2): a row that has left its path, and its new node.
 
 
-def allocate_permutation(job: Job) -> PermutationScratch:
+def allocate_permutation(job: Job, predicted: PredictScratch) -> PermutationScratch:
     n_rows = job.y.shape[1]
     return PermutationScratch(
-        allocate_predict(job),
+        predicted,
         np.full(job.columns.n_features, _NONE, np.int32),
         np.empty(2 * len(job.sampler.rows), np.int32),
-        np.empty(n_rows, np.uint32),
         np.empty(n_rows, np.uint32),
         np.full(n_rows, _NONE, np.int16),
         np.empty((n_rows, 2), np.uint32),
@@ -90,7 +88,9 @@ def _loss_increase(
         row, values = moved[i, 0], predicted.leaf_values[moved[i, 1]]
         increase = share * (loss(tree.y[row], values, job.encoding) - predicted.losses[row])
         total += increase
-        if job.settings.measure == ROW_LOSSES and increase != 0:
+        if job.settings.fills_table:
+            updates.amounts[unsigned(feature * len(tree.y) + row)] += increase
+        elif job.settings.measure == ROW_LOSSES and increase != 0:
             add_update(updates, feature * len(tree.y) + row, increase)
     return total
 
@@ -128,7 +128,7 @@ def _draw_donors(
     scratch: PermutationScratch,
 ) -> None:
     """Continue a Fisher-Yates shuffle of the donors, by one for each of `rows`."""
-    donors = scratch.donors[: scratch.predicted.ranges[0, 1]]
+    donors = scratch.predicted.donors[: scratch.predicted.ranges[0, 1]]
     for i in range(n_permuted, n_permuted + len(rows)):
         at = unsigned(i)
         pick = at + random_below(stream, i, len(donors) - i)

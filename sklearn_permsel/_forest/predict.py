@@ -19,6 +19,7 @@ class PredictScratch(NamedTuple):
     """Where a tree's held-out rows land, and what it predicts for them."""
 
     rows: UInt32s  # Grouped by node.
+    donors: UInt32s  # The same rows, for a permutation to shuffle.
     ranges: UInt32s  # (nodes, 2): each node's start and stop in `rows`.
     leaf_values: Floats  # (nodes, outputs), from 0 to 1.
     losses: Floats  # (all rows,)
@@ -29,6 +30,7 @@ def allocate_predict(job: Job) -> PredictScratch:
     n_rows, n_nodes, n_outputs = job.y.shape[1], 2 * len(job.sampler.rows), job.encoding.n_outputs
     return PredictScratch(
         np.empty(n_rows, np.uint32),
+        np.empty(n_rows, np.uint32),
         np.empty((n_nodes, 2), np.uint32),
         np.empty((n_nodes, n_outputs)),
         np.empty(n_rows),
@@ -38,12 +40,12 @@ def allocate_predict(job: Job) -> PredictScratch:
 
 @kernel
 def predict_held_out(
-    job: Job, seed: int, tree: Tree, spare_rows: UInt32s, listed: UInt32s, scratch: PredictScratch
+    job: Job, seed: int, tree: Tree, spare_rows: UInt32s, scratch: PredictScratch
 ) -> None:
-    """Fill `scratch` for one tree. `listed` gets the held-out rows in their first order."""
-    ranges, n_rows = scratch.ranges, _list_held_out(job, tree, listed)
+    """Fill `scratch` for one tree."""
+    ranges, n_rows = scratch.ranges, _list_held_out(job, tree, scratch.donors)
     for i in range(n_rows):
-        scratch.rows[i] = listed[i]
+        scratch.rows[i] = scratch.donors[i]
     ranges[0, 0], ranges[0, 1] = 0, n_rows
     for node_id in range(tree.n_nodes[0]):
         node, rows = tree.nodes[node_id], scratch.rows[ranges[node_id, 0] : ranges[node_id, 1]]

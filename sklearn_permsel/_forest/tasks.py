@@ -15,15 +15,19 @@ from ._compiler import LANES
 from .arrays import Floats, Int64s, UInt64s
 from .cost_model import JobShape, tree_cycles
 from .grower import Workspaces, allocate_workspaces, grow_trees
-from .importance import allocate_updates
-from .job import NO_LANES, PREDICTIONS, ROW_LOSSES, Job, Strategy
+from .importance import allocate_table, allocate_updates
+from .job import NO_LANES, PREDICTIONS, ROW_LOSSES, Job
 
-# Indices into a job's flattened table of totals, and the amounts to add there.
+# Indices into a job's flattened table of totals, and the amounts to add there. If the job
+# `fills_table`, there are no indices, and an amount for each total.
 TaskResult = tuple[Int64s, Floats]
 
 _USUAL_CYCLES = 6e7  # Long enough to hide Python's overhead, short enough to share out evenly.
+_USUAL_TASKS, _MIN_CYCLES = 64, 1.5e7  # A short job gets shorter tasks, to keep many threads busy.
+_CYCLES_PER_TOTAL = 200  # Long enough to hide the cost of a task's own table.
 _LONG_CYCLES = 5e8  # Beyond this, Ctrl-C should not wait for the task.
 _MAX_CYCLES = 1e10  # Beyond this, the forests are divided between tasks.
+_UPDATE_BYTES = 16
 
 
 class Task(NamedTuple):
@@ -35,34 +39,47 @@ class Task(NamedTuple):
     is_long: bool
 
 
-def plan_tasks(job: int, shape: JobShape, strategy: Strategy, seeds: UInt64s) -> list[Task]:
+def plan_tasks(number: int, job: Job, shape: JobShape, seeds: UInt64s) -> list[Task]:
     """Cut up a job that grows one tree of each forest from each seed."""
-    cycles, uses_lanes = tree_cycles(shape), strategy.min_lane_rows != NO_LANES
+    cycles, uses_lanes = tree_cycles(shape), job.strategy.min_lane_rows != NO_LANES
     most = min(int(_MAX_CYCLES / cycles), shape.max_batch if uses_lanes else shape.n_forests)
     multiple = LANES if uses_lanes else 1
     if most < shape.n_forests:
         most = max(1, most // multiple) * multiple
     n_parts = math.ceil(shape.n_forests / most)
     n_forests = min(math.ceil(shape.n_forests / (n_parts * multiple)) * multiple, shape.n_forests)
-    n_trees = max(1, round(_USUAL_CYCLES / (cycles * n_forests)))
-    is_long = cycles * n_forests > _LONG_CYCLES
+    task_cycles = _task_cycles(job, cycles * shape.n_forests * len(seeds))
+    n_trees = min(max(1, round(task_cycles / (cycles * n_forests))), len(seeds))
+    is_long = cycles * n_forests * n_trees > _LONG_CYCLES
     return [
-        Task(job, slice(forest, forest + n_forests), seeds[first : first + n_trees], is_long)
+        Task(number, slice(forest, forest + n_forests), seeds[first : first + n_trees], is_long)
         for first in range(0, len(seeds), n_trees)
         for forest in range(0, shape.n_forests, n_forests)
     ]
 
 
+def _task_cycles(job: Job, job_cycles: float) -> float:
+    usual = min(max(job_cycles / _USUAL_TASKS, _MIN_CYCLES), _USUAL_CYCLES)
+    return max(usual, job.settings.fills_table * _CYCLES_PER_TOTAL * math.prod(table_shape(job)))
+
+
 class SharedJobs:
     """What the tasks in one process share: the jobs, and the memory to work in."""
 
-    def __init__(self, jobs: list[Job], bytes_per_task: int) -> None:
-        self.jobs, self._bytes_per_task = jobs, bytes_per_task
-        self._spares: deque[tuple[tuple[int, int], Workspaces]] = deque()
-        self._permits = Semaphore(max(1, available_memory() // bytes_per_task))
+    def __init__(self, jobs: list[Job], first: Task) -> None:
+        """Raise MemoryError if there is no room for even the first task."""
+        self.jobs, self._first = [read_only(job) for job in jobs], first
+        job = _narrow(self.jobs[first.job], first.forests)
+        # Memory costs nothing until it is written, so allocating is a cheap way to measure.
+        workspaces = allocate_workspaces(job)
+        n_bytes = _count_bytes(workspaces)
+        require_memory(n_bytes // 3, "Growing the trees")  # The rest is room for unusual trees.
+        n_bytes += _UPDATE_BYTES * _capacity(job, first)
+        self._permits = Semaphore(max(1, available_memory() // n_bytes))
+        self._spares = deque([((first.job, len(job.y)), workspaces)])
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return SharedJobs, (self.jobs, self._bytes_per_task)
+        return SharedJobs, (self.jobs, self._first)
 
     @contextmanager
     def lend_workspaces(self, task: Task, job: Job) -> Iterator[Workspaces]:
@@ -84,12 +101,7 @@ MapTasks = Callable[[Callable[[Any, Any], TaskResult], Any, list[Any]], Iterator
 
 def run_tasks(jobs: list[Job], tasks: list[Task], map_tasks: MapTasks) -> Iterator[TaskResult]:
     """Yield each task's result, or raise MemoryError if there is no room for even one task."""
-    job = _narrow(jobs[0], tasks[0].forests)
-    # Memory costs nothing until it is written, so allocating is a cheap way to measure.
-    n_bytes = _count_bytes(allocate_workspaces(job))
-    require_memory(n_bytes // 3, "Growing the trees")  # The rest is room for unusual trees.
-    n_bytes += _count_bytes(allocate_updates(_capacity(job, tasks[0])))
-    return map_tasks(_run_task, SharedJobs(jobs, n_bytes), tasks)
+    return map_tasks(_run_task, SharedJobs(jobs, tasks[0]), tasks)
 
 
 def _run_task(shared: SharedJobs, task: Task) -> TaskResult:
@@ -107,14 +119,17 @@ def _grow_task(shared: SharedJobs, task: Task) -> TaskResult:
     job = _narrow(shared.jobs[task.job], task.forests)
     with shared.lend_workspaces(task, job) as workspaces:
         indices, amounts = grow(job, task.seeds, workspaces, _capacity(job, task))
-    indices += task.forests.start * math.prod(table_shape(job)[1:])
+    if task.forests.start:
+        indices += task.forests.start * math.prod(table_shape(job)[1:])
     return indices, amounts
 
 
 def grow(job: Job, seeds: UInt64s, workspaces: Workspaces, capacity: int) -> TaskResult:
-    """Call the compiled code, and again if its updates exceed `capacity`."""
-    updates = allocate_updates(capacity)
-    grow_trees(_read_only(job), _read_only(seeds), *workspaces, updates)
+    """Call the compiled code on a `read_only` job, and again if the updates exceed `capacity`."""
+    updates = (allocate_table if job.settings.fills_table else allocate_updates)(capacity)
+    grow_trees(job, read_only(seeds), *workspaces, updates)
+    if job.settings.fills_table:
+        return updates.indices, updates.amounts
     length = int(updates.length[0])
     if length > capacity:
         return grow(job, seeds, workspaces, length)
@@ -131,6 +146,8 @@ def table_shape(job: Job) -> tuple[int, ...]:
 
 def _capacity(job: Job, task: Task) -> int:
     """Guess generously how many updates a task makes."""
+    if job.settings.fills_table:
+        return math.prod(table_shape(job))
     n_held_out = len(job.held_out.rows) or job.y.shape[1] // 2
     per_tree = {
         ROW_LOSSES: min(job.columns.n_features, 40) * job.settings.n_repeats * n_held_out,
@@ -141,6 +158,8 @@ def _capacity(job: Job, task: Task) -> int:
 
 def _narrow(job: Job, forests: slice) -> Job:
     """Keep only some of a job's forests."""
+    if forests == slice(0, len(job.y)):
+        return job
     sampler, inputs = job.sampler, job.lane_inputs
     if len(sampler.guide) > 1:
         sampler = sampler._replace(
@@ -154,10 +173,10 @@ def _count_bytes(part: Any) -> int:
     return sum(map(_count_bytes, part)) if isinstance(part, tuple) else getattr(part, "nbytes", 0)
 
 
-def _read_only(part: Any) -> Any:
+def read_only(part: Any) -> Any:
     """Give all arrays one Numba type, be they writable or mapped, so that one compile serves."""
     if isinstance(part, tuple):
-        return type(part)(*map(_read_only, part))
+        return type(part)(*map(read_only, part))
     if isinstance(part, np.ndarray):
         part = np.ascontiguousarray(part).view()
         part.flags.writeable = False
