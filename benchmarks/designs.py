@@ -127,6 +127,13 @@ def lone_feature(rng):
     return leading(X, rng.normal(mean), 1)
 
 
+def cell_types(rng):
+    """Sparse counts of eight classes. Each has one gene that marks a part of its cells."""
+    y, rates = rng.integers(8, size=800), np.tile(rng.lognormal(-3, 1, 500), (800, 1))
+    rates[:, :8] = np.where(y[:, None] == np.arange(8), rng.uniform(0.3, 1, 8), 0.003)
+    return leading(sparse.csr_array(rng.poisson(rates)), np.array(list("ABCDEFGH"))[y], 8)
+
+
 def bumps(rng, n_rows=500, classes=False):
     """The design of Melikechi et al. for IPSS. A correlated neighbour counts as false."""
     innovations = rng.standard_normal((n_rows, 500)) * np.r_[1, np.full(499, 0.75**0.5)]

@@ -111,9 +111,8 @@ def main():
     parser.add_argument("--figure", type=Path)
     options = parser.parse_args()
     n_sets = dict.fromkeys(METHODS, options.sets) | {"Boruta": options.boruta_sets}
-    cases = {
-        name: (getattr(designs, name), n_sets) for name in [*TARGETS, "lone_feature", *UNTUNED]
-    }
+    names = [*TARGETS, "lone_feature", "cell_types", *UNTUNED]
+    cases = {name: (getattr(designs, name), n_sets) for name in names}
     # One true feature is found or not, so a mean within a few points takes ten times the sets.
     many = dict.fromkeys(METHODS, 10 * options.sets) | {"Boruta": options.boruta_sets}
     cases["lone_feature"] = designs.lone_feature, many

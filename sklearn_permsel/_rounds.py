@@ -14,7 +14,7 @@ from ._inference.pvalues import is_at_most
 from ._looks.combination import Combination, Look
 from ._looks.examination import Examiner, Shuffled
 from ._looks.forest import forest_look, out_of_bag_errors
-from ._looks.products import choose_partners
+from ._looks.products import Partners, choose_partners
 from ._looks.residuals import additive_models, residuals_of
 from ._looks.responses import Response, count_columns
 from ._models.forest import ForestModel
@@ -153,9 +153,11 @@ class _Search:
             shuffled = Shuffled(responses, self.units, self.permutations[:width])
             looks = examiner.statistics(tested, shuffled, self.widths.other_cheap, _PRIORS)
         shuffled = Shuffled(for_products, self.units, self.permutations[: self.widths.costly])
-        partners = choose_partners(
-            examiner.features, self.n_columns, self._features_of(self.is_found)
-        )
+        found = self._features_of(self.is_found)
+        chosen = choose_partners(examiner.features, self.n_columns, found)
+        # Parted from y, the marker of a class would give products unlike the real ones, and noise
+        # would stand out against them.
+        partners = Partners(chosen, follow_y=np.isin(chosen, found))
         return looks + examiner.products(tested, shuffled, partners, _PRODUCT_PRIOR)
 
     def _test(self, looks: list[Look]) -> bool:

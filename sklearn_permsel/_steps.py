@@ -14,7 +14,7 @@ from ._inference.hypotheses import Hypotheses
 from ._inference.pvalues import is_at_most
 from ._looks.combination import Combination, Look, stacked
 from ._looks.examination import Examiner, Shuffled
-from ._looks.products import choose_partners
+from ._looks.products import Partners, choose_partners
 from ._looks.responses import Kind, count_columns
 from ._looks.statistics import PATTERNS
 from ._panel import Terms
@@ -266,7 +266,10 @@ class _Search:
         width = max(16, math.ceil(3 / (self.alpha * max(1, len(self.members)))))
         shuffled = shuffled._replace(permutations=shuffled.permutations[:width])
         prior = self._weigh(_PRODUCT_PRIOR, "interaction")
-        return self.examiner.products(tested, shuffled, self._partners(all_pairs), prior)
+        # An outsider may depend on the members and still add nothing, so they stay beside it.
+        partners = self._partners(all_pairs)
+        staying = Partners(partners, follow_y=np.zeros(len(partners), np.bool_))
+        return self.examiner.products(tested, shuffled, staying, prior)
 
     def _judge(self, parts: list[tuple[list[Look], Positions]], tested: Positions) -> _Test:
         """Combine looks at the features of several sets of hypotheses, listed in `tested`."""

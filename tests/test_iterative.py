@@ -9,6 +9,7 @@ from scipy import stats
 
 from benchmarks import designs, rivals
 from sklearn_permsel import IterativePermutationSelector
+from sklearn_permsel._looks.examination import Examiner
 from sklearn_permsel.datasets import make_correlated_groups
 
 
@@ -21,6 +22,24 @@ def test_it_finds_what_a_t_test_and_a_rank_test_find(rng, design):
     X, y, is_true = design(rng)
     best = max(test(X, y)[is_true].mean() for test in (rivals.t_test, rivals.wilcoxon))
     assert fit(X, y).support_[is_true].mean() >= best - 0.04
+
+
+def test_products_of_noise_with_found_markers_beat_the_shuffles_only_by_chance(rng, monkeypatch):
+    n_rows, n_noise, n_classes = 520, 2500, 8
+    y = rng.integers(n_classes, size=n_rows)
+    markers = (y[:, None] == np.arange(n_classes)) & (rng.random((n_rows, n_classes)) < 0.4)
+    X = np.hstack([markers, rng.poisson(0.09, (n_rows, n_noise))])
+    products, beat_all = Examiner.products, []
+
+    def record(examiner, tested, *arguments):
+        looks = products(examiner, tested, *arguments)
+        for values in (look.values[tested >= n_classes] for look in looks):
+            beat_all.append(values[:, 0] > values[:, 1:].max(axis=1))
+        return looks
+
+    monkeypatch.setattr(Examiner, "products", record)
+    fit(X, y, n_permutations=63)
+    assert_rate(beat_all[-1], 1 / 64)
 
 
 def test_residuals_reveal_the_weak_groups():

@@ -141,24 +141,27 @@ def test_levels_and_windows_match_an_analysis_of_variance(rng, is_category):
         assert_allclose(found[name][0], expected, rtol=0.01, atol=0.03)
 
 
-def test_products_match_a_loop_over_pairs(rng):
+@pytest.mark.parametrize("follow_y", [[False] * 4, [True, False, False, True]])
+def test_products_match_a_loop_over_pairs(rng, follow_y):
     X = np.column_stack([rng.normal(size=(N, 3)), rng.random(N) < 0.1])
     y = X[:, 0] * X[:, 1] + X[:, 2] + rng.normal(size=N)
     features, shuffled, units, orders = prepare(X, y, rng)
     trends = [stats.zscore(normal(x)) for x in X.T]
 
-    def half_chi_squared(feature, partner, y):
-        product = stats.zscore(trends[partner] * stats.zscore(normal(y)))
+    def half_chi_squared(feature, partner, order):
+        factor = trends[partner][order] if follow_y[partner] else trends[partner]
+        product = stats.zscore(factor * stats.zscore(normal(y[order])))
         terms = trends[feature] * product
         return terms.sum() ** 2 / max((terms**2).sum(), N) / 2
 
     expected = [
-        [max(half_chi_squared(j, k, y[order]) for k in range(4) if k != j) for order in orders]
+        [max(half_chi_squared(j, k, order) for k in range(4) if k != j) for order in orders]
         for j in range(4)
     ]
     every = np.arange(4)
+    partners, runner = products.Partners(every, np.array(follow_y)), Runner(1, False, "")
     found = products.best_products(
-        features, every, every, shuffled.scores, units, Runner(1, False, "")
+        features, every, partners, shuffled.scores, orders, units, runner
     )
     assert_allclose(found, expected, rtol=0.01, atol=0.01)
 
@@ -168,9 +171,10 @@ def test_products_of_noise_with_the_marker_of_a_class_have_a_chi_squared_tail(rn
     y = rng.integers(8, size=n_rows)
     marker = (y == 0) & (rng.random(n_rows) < 0.5)
     X = np.column_stack([marker, rng.normal(size=(n_rows, n_noise))])
-    features, shuffled, units, _ = prepare(X, y, rng, n_classes=8)
+    features, shuffled, units, orders = prepare(X, y, rng, n_classes=8)
     noise, runner = np.arange(1, n_noise + 1), Runner(1, False, "")
-    found = products.best_products(features, noise, np.array([0]), shuffled.scores, units, runner)
+    partner = products.Partners(np.array([0]), np.array([False]))
+    found = products.best_products(features, noise, partner, shuffled.scores, orders, units, runner)
     n_high = (2 * found[:, 0] > stats.chi2.isf(level, 7)).sum()
     assert stats.binomtest(n_high, n_noise, level, "greater").pvalue > 1e-3
 

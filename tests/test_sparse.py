@@ -24,6 +24,7 @@ from sklearn_permsel._input.samples import read_samples
 from sklearn_permsel._input.tables import check_table
 from sklearn_permsel._input.target import Target
 from sklearn_permsel._looks.examination import Examiner, Shuffled
+from sklearn_permsel._looks.products import Partners
 from sklearn_permsel._looks.responses import read_responses
 from sklearn_permsel._looks.statistics import PATTERNS
 from sklearn_permsel._parallel import Runner
@@ -160,7 +161,8 @@ def all_looks(features, units, y, permutations):
     shuffled = Shuffled(shuffled, units, permutations)
     examiner = Examiner(features, Hypotheses.singles(len(every)), Runner(1, False, ""))
     looks = examiner.statistics(every, shuffled, 12, dict.fromkeys(PATTERNS, 1))
-    return {look.name: look for look in looks + examiner.products(every, shuffled, every[:3], 1)}
+    looks += examiner.products(every, shuffled, Partners(every[:3], every[:3] > 0), 1)
+    return {look.name: look for look in looks}
 
 
 DESIGNS = ["plain", "blocks", "groups", "weights", "covariates", "groups, weights, blocks"]

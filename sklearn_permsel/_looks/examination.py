@@ -15,7 +15,7 @@ from .._inference.units import Units
 from .._parallel import Runner
 from .combination import Look, strongest_of
 from .grouping import group_looks
-from .products import best_products
+from .products import Partners, best_products
 from .responses import Response, shuffle_response, shuffle_scores
 from .statistics import cheap_looks
 
@@ -70,14 +70,16 @@ class Examiner:
         return list(merged.values())
 
     def products(
-        self, tested: Positions, shuffled: Shuffled, partners: Positions, prior: float
+        self, tested: Positions, shuffled: Shuffled, partners: Partners, prior: float
     ) -> list[Look]:
         """Look at the products of the `tested` hypotheses' features with the `partners`."""
         columns, units = self.hypotheses.features_of(tested), shuffled.units
         merged: dict[tuple[str, bool], Look] = {}
-        for response in self.runner.each(shuffled.responses if len(partners) else []):
+        for response in self.runner.each(shuffled.responses if len(partners.features) else []):
             scores = shuffle_scores(response, units, shuffled.permutations)
-            values = best_products(self.features, columns, partners, scores, units, self.runner)
+            values = best_products(
+                self.features, columns, partners, scores, shuffled.permutations, units, self.runner
+            )
             look = Look(
                 "products", "interaction", prior * response.prior, values, np.any(values, 1)
             )

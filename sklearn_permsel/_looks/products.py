@@ -22,9 +22,33 @@ _CELLS_PER_TASK, _FEATURES_PER_TASK = 2**22, 512
 _PRODUCTS_PER_BATCH = 256
 
 
-class _Partners(NamedTuple):
+class Partners(NamedTuple):
+    """The other factors of the products."""
+
     features: NDArray[np.intp]
-    trends: Floats
+    # Which are shuffled along with y. The others keep their ties to the tested features instead.
+    follow_y: NDArray[np.bool_]
+
+
+class _Batch(NamedTuple):
+    """A few shuffles."""
+
+    scores: Floats  # (shuffles, columns, units)
+    permutations: NDArray[np.int32]
+
+
+class _Factors(NamedTuple):
+    """The partners, with their normal scores."""
+
+    partners: Partners
+    trends: Floats  # (partners, units)
+
+    def shuffled(self, permutations: NDArray[np.int32]) -> Floats:
+        """Return the trends that go with each shuffle of y, (shuffles, partners, units)."""
+        follow_y = self.partners.follow_y
+        trends = np.repeat(self.trends[None], len(permutations), axis=0)
+        trends[:, follow_y] = self.trends[follow_y].take(permutations, axis=1).swapaxes(0, 1)
+        return trends
 
 
 class _Trends(NamedTuple):
@@ -62,16 +86,19 @@ def choose_partners(
 def best_products(
     features: BinnedFeatures,
     tested: NDArray[np.intp],
-    partners: NDArray[np.intp],
+    partners: Partners,
     scores: Floats,
+    permutations: NDArray[np.int32],
     units: Units,
     runner: Runner,
 ) -> Floats:
     """Correlate shuffled scores with products of two features; return (tested, width)."""
     columns = np.ascontiguousarray(scores.transpose(2, 1, 0))
-    n_products = len(columns) * len(partners) * min(columns.shape[1], 4)
-    batches = np.array_split(columns, min(len(columns), 1 + n_products // _PRODUCTS_PER_BATCH))
-    others = _Partners(partners, partner_trends(features, partners, units).astype(columns.dtype))
+    n_products = len(columns) * len(partners.features) * min(columns.shape[1], 4)
+    n_batches = min(len(columns), 1 + n_products // _PRODUCTS_PER_BATCH)
+    batches = [*map(_Batch, *(np.array_split(each, n_batches) for each in (columns, permutations)))]
+    trends = partner_trends(features, partners.features, units).astype(columns.dtype)
+    others = _Factors(partners, trends)
     # Sparse trends are small and quick, so they are all made first, and share each product.
     # Freed of covariates, their squares are not sparse.
     if features.is_sparse and not len(units.covariates):
@@ -108,25 +135,26 @@ def _exact_trends(features: BinnedFeatures, units: Units) -> Any:
 
 
 def _best_in_chunk(
-    shared: tuple[BinnedFeatures, _Partners, list[Floats], Units], chunk: NDArray[np.intp]
+    shared: tuple[BinnedFeatures, _Factors, list[_Batch], Units], chunk: NDArray[np.intp]
 ) -> Floats:
-    features, partners, batches, units = shared
+    features, others, batches, units = shared
     exact = _exact_trends(features.take(chunk).spread_out(), units)
     squares, lengths = _squares(exact)
     trends = _Trends(chunk, fixed_point(exact).T, squares.T, lengths)
-    return np.hstack([_best_in_batch((trends, partners, units), batch) for batch in batches])
+    return np.hstack([_best_in_batch((trends, others, units), batch) for batch in batches])
 
 
-def _best_in_batch(shared: tuple[_Trends, _Partners, Units], batch: Floats) -> Floats:
+def _best_in_batch(shared: tuple[_Trends, _Factors, Units], batch: _Batch) -> Floats:
     """Return half the largest chi-squared of feature x partner x response, (features, shuffles).
 
     A product varies more if its factors depend on each other or on y, even with no interaction,
     and shuffles break that dependence. So each sum is scaled by its own squares. Those of a rare
     feature can be tiny by chance, and count as no less than independence would make them.
     """
-    trends, partners, units = shared
-    total = np.zeros((len(batch), len(partners.features), len(trends.features)), np.float32)
-    for products in _products(batch, partners.trends, units):
+    trends, others, units = shared
+    partners = others.partners.features
+    total = np.zeros((len(batch.scores), len(partners), len(trends.features)), np.float32)
+    for products in _products(batch.scores, others.shuffled(batch.permutations), units):
         squares, lengths = _squares(products)
         sums, variances = fixed_point(products) @ trends.values, squares @ trends.squares
         variances *= lengths[:, None]
@@ -134,18 +162,18 @@ def _best_in_batch(shared: tuple[_Trends, _Partners, Units], batch: Floats) -> F
         sums *= sums
         sums /= np.maximum(variances, 1 / units.count, out=variances)
         total += sums.reshape(total.shape)
-    total *= trends.features != partners.features[:, None]
+    total *= trends.features != partners[:, None]
     return np.asarray(total.max(axis=1).T * np.float32(fixed_point_scale(units.count) ** -4 / 2))
 
 
-def _products(batch: Floats, trends: Floats, units: Units) -> list[Floats]:
+def _products(scores: Floats, trends: Floats, units: Units) -> list[Floats]:
     """Multiply (shuffles, columns, units) by the partners; return orthonormal lines a column.
 
-    A marker of one class makes all classes' products alike, but only for the real y. Their sum
-    would count one piece of noise several times, which the shuffles would not show.
+    A marker of one class makes all classes' products alike, and their sum would count one
+    piece of noise several times.
     """
     done: list[Any] = []
-    for lines in batch.transpose(1, 0, 2):
+    for lines in scores.transpose(1, 0, 2):
         rest = units.centred_in_blocks((lines[:, None] * trends).reshape(-1, units.count))
         for earlier in done:
             rest -= earlier * dots(earlier, rest)[:, None]
