@@ -128,9 +128,9 @@ def lone_feature(rng):
 
 
 def cell_types(rng):
-    """Sparse counts of eight classes. Each has one gene that marks a part of its cells."""
-    y, rates = rng.integers(8, size=800), np.tile(rng.lognormal(-3, 1, 500), (800, 1))
-    rates[:, :8] = np.where(y[:, None] == np.arange(8), rng.uniform(0.3, 1, 8), 0.003)
+    """Sparse counts of eight classes. Each has a gene that is seen only in some of its cells."""
+    y, rates = rng.integers(8, size=800), np.tile(rng.lognormal(-2.5, 0.4, 500), (800, 1))
+    rates[:, :8] = (y[:, None] == np.arange(8)) * rng.uniform(0.3, 1, 8)
     return leading(sparse.csr_array(rng.poisson(rates)), np.array(list("ABCDEFGH"))[y], 8)
 
 
