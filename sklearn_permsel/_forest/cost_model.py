@@ -20,8 +20,8 @@ from .split_small import MAX_SMALL_SIZE
 _IN_BAG_SHARE = 1 - np.exp(-1)
 _CPU_CACHE_BYTES = 48_000
 _NODE_CYCLES, _ROW_CYCLES = 900, 6
-_MAX_FORESTS, _MAX_LANE_VALUES = 256, 2**25
-_MAX_CACHED_SORTED, _MAX_CACHED_ENTRIES = 2**22, 2**25
+_MAX_FORESTS, _MAX_LANE_ROWS, _MAX_TABLE_VALUES = 256, 2**26, 2**25
+_MAX_CACHED_CELLS, _MAX_CACHED_ENTRIES = 2**22, 2**26
 _MIN_BUCKET_ROWS = 256  # With fewer, buckets gain too little to be worth compiling.
 
 
@@ -60,7 +60,7 @@ class JobShape:
     @property
     def max_batch(self) -> int:
         """How many forests may share lanes. Their workspace grows with the rows."""
-        most = max(_MAX_LANE_VALUES // (2 * self.n_rows), LANES)
+        most = max(_MAX_LANE_ROWS // self.n_rows, LANES)
         return min(self.n_forests, _MAX_FORESTS, most)
 
     @property
@@ -68,7 +68,7 @@ class JobShape:
         """Whether the sorted search can take the job at all. Its tables grow with the outputs."""
         n_rows = max(self.n_rows, self.n_train_rows)
         n_values = n_rows * (1 + self.n_outputs) * max(self.max_batch, LANES)
-        is_small = n_rows <= MAX_SORTED_ROWS and n_values <= _MAX_LANE_VALUES
+        is_small = n_rows <= MAX_SORTED_ROWS and n_values <= _MAX_TABLE_VALUES
         return is_small and self.stored_share is None
 
     @property
@@ -82,7 +82,11 @@ def choose_strategy(shape: JobShape) -> Strategy:
     """Send each node to the search that is fastest for its number of rows."""
     few = np.arange(1.0, min(shape.n_train_rows, MAX_SMALL_SIZE) + 1)
     max_small_rows = int((_small_cycles(shape, few) < _histogram_cycles(shape, few)).sum())
-    plain = Strategy(max_small_rows, likely_splits=_likely_splits(shape, shape.min_node_size))
+    plain = Strategy(
+        max_small_rows,
+        shares_small_bins=_shares_small_bins(shape),
+        likely_splits=_likely_splits(shape, shape.min_node_size),
+    )
     if shape.max_batch < 2:
         return plain
     # Lanes pay only if they serve more than the root and its largest children.
@@ -96,6 +100,7 @@ def choose_strategy(shape: JobShape) -> Strategy:
     queues = caches_all and not sorts_rows and shape.stored_share is None and shape.mtry <= LANES
     return plain._replace(
         min_lane_rows=int(for_lanes[0]),
+        min_step_rows=int(for_lanes[0] * 0.6 * min(shape.n_forests, LANES)),
         sorts_rows=sorts_rows,
         caches_all_scans=caches_all,
         max_vectors=1 if queues else plain.max_vectors,
@@ -129,9 +134,22 @@ def _likely_splits(shape: JobShape, smallest: int) -> int:
     return min(shape.n_train_rows, max(2048, int(chain)) + 8 * shape.n_train_rows // smallest)
 
 
+def _shares_small_bins(shape: JobShape) -> bool:
+    """Tell whether the smallest nodes of all forests have, together, more rows than X."""
+    return shape.n_forests * min(max(shape.min_node_size, 5), MAX_SMALL_SIZE) > 2 * shape.n_rows
+
+
 def _caches_all(shape: JobShape, sorts_rows: bool) -> bool:
-    n_entries = shape.n_columns * shape.n_rows * (shape.stored_share or 1)
-    return n_entries <= (_MAX_CACHED_SORTED if sorts_rows else _MAX_CACHED_ENTRIES)
+    if sorts_rows:
+        return shape.n_columns * shape.n_rows <= _MAX_CACHED_CELLS
+    n_entries = shape.n_columns * shape.n_samples * shape.listed_share
+    return n_entries <= _MAX_CACHED_ENTRIES and _times_drawn(shape) > 0.25
+
+
+def _times_drawn(shape: JobShape) -> float:
+    """Return how often a column is a candidate in the large nodes of a tree."""
+    n_nodes = 15 if shape.stored_share is None else 3 / max(shape.stored_share, 3 / shape.bag_rows)
+    return n_nodes * shape.mtry / shape.n_columns
 
 
 def _plain_cycles(shape: JobShape, rows: Floats) -> Floats:
@@ -148,6 +166,7 @@ def _small_cycles(shape: JobShape, rows: Floats) -> Floats:
     if shape.n_outputs == 1:  # The search stops once it meets the best possible partition.
         n_tried = np.minimum(n_tried, 1.55 ** np.minimum(rows, 40))
     reading = (1.2 if shape.stored_share is None else 5) * rows + 12
+    reading *= 0.4 if _shares_small_bins(shape) else 1
     sorting = 0.4 * rows**2 + (12 if shape.n_outputs == 1 else 20) * rows
     cycles = n_tried * reading + np.ceil(n_tried / LANES) * sorting + 12 * rows
     return np.where(rows <= MAX_SMALL_SIZE, cycles, np.inf)
@@ -172,7 +191,7 @@ def _sorted_cycles(shape: JobShape) -> float:
     listed, n_pairs = shape.n_samples * shape.listed_share, math.ceil(n_planes / 2)
     # The prefilter passes as many blocks as there are in so many scans, and more among ties.
     passed = 4 + (2 + shape.n_train_rows / 250) * math.log1p(n_numeric / 4)
-    passed = min(n_numeric, passed + n_numeric / max(shape.mean_bins, 1))
+    passed = min(n_numeric, passed + n_numeric / max(2 * shape.mean_bins, 1))
     passes = n_numeric * 1.5 * n_pairs + passed * (1.2 + 1.3 * n_planes)
     if shape.n_samples * n_pairs * LANES * 4 > _CPU_CACHE_BYTES:
         passes *= 1.4
@@ -189,12 +208,14 @@ def _bucket_cycles(shape: JobShape) -> float:
     adding = 1.5 * n_quartets * (listed + BLOCK / 2 * min(listed, shape.mean_bins))
     scoring = (shape.mean_bins + BLOCK) * (6 + 6 * shape.n_outputs) + 100
     per_vector = shape.mtry * (adding + scoring) + 3 * n_quartets * shape.n_samples
-    return _per_node(shape, per_vector, 7 * listed + 10 * shape.mean_bins, sorts_rows=False)
+    # With few bins, a step of the listing often waits for the one before.
+    listing = (4 + 20 / max(shape.mean_bins, 2)) * listed + 10 * shape.mean_bins
+    n_read = shape.n_samples if shape.stored_share is None else listed
+    return _per_node(shape, per_vector, listing + 4 * n_read, sorts_rows=False)
 
 
 def _per_node(shape: JobShape, per_vector: float, per_listing: float, sorts_rows: bool) -> float:
     """Count in the idle lanes, and each node's share of listing the candidates."""
     n_busy = 0.75 * shape.max_batch
-    # A tree has some 15 candidate sets, and a column that was in one of them may be cached.
-    is_new = math.exp(-15 * shape.mtry / shape.n_columns) if _caches_all(shape, sorts_rows) else 1
+    is_new = math.exp(-_times_drawn(shape)) if _caches_all(shape, sorts_rows) else 1
     return float(per_vector / min(n_busy, 0.9 * LANES) + is_new * shape.mtry * per_listing / n_busy)

@@ -23,7 +23,16 @@ from .sampling import (
 )
 from .split_histogram import HistogramScratch, allocate_histogram, search_scans
 from .split_small import MAX_SMALL_SIZE, SmallScratch, allocate_small, search_small
-from .tree import Tree, allocate_trees, init_root, load_rows, set_split, split_node, tree_at
+from .tree import (
+    FIRST_OWN_CANDIDATE_SET,
+    Tree,
+    allocate_trees,
+    init_root,
+    load_rows,
+    set_split,
+    split_node,
+    tree_at,
+)
 
 
 class Workspace(NamedTuple):
@@ -55,7 +64,7 @@ def allocate_workspaces(job: Job, n_trees: int = 1) -> Workspaces:
         np.empty(n_rows, np.uint32),
         allocate_candidates(n_columns, job.settings.mtry),
         allocate_histogram(job),
-        allocate_small(job.strategy.max_small_rows, job.encoding.n_outputs),
+        allocate_small(job),
     )
     lane_work = allocate_lane_workspace(job, work.counts)
     if job.settings.measure == IMPURITY:
@@ -125,10 +134,12 @@ def _grow_from_seed(
 @inlined
 def _split_open_nodes(job: Job, seed: int, tree: Tree, work: Workspace) -> None:
     """Grow a tree to its end. New children are appended, so the loop reaches them too."""
-    node_id = 0
+    node_id, next_set = 0, FIRST_OWN_CANDIDATE_SET
     while node_id < tree.n_nodes[0]:
         node = tree.nodes[node_id]
         if node.is_open:
+            if node.candidate_set == FIRST_OWN_CANDIDATE_SET:  # Else the lanes gave it one.
+                node.candidate_set, next_set = next_set, next_set + 1
             start_candidates(seed, signed(node.candidate_set), work.candidates)
             best = _find_best_split(job, tree, node_id, work)
             if best.gain >= 0:

@@ -39,8 +39,10 @@ class Strategy(NamedTuple):
     max_small_rows: int  # Up to here `split_small`, and above it `split_histogram`.
     min_lane_rows: int = NO_LANES  # From here on `batched`, in place of either.
     sorts_rows: bool = False  # Whether that uses `split_sorted`, or else `split_buckets`.
-    caches_all_scans: bool = True
+    min_step_rows: int = 0  # If the nodes in all lanes have fewer together, they leave the lanes.
     max_vectors: int = 16  # Further forests wait for a lane.
+    caches_all_scans: bool = True
+    shares_small_bins: bool = False  # See `small_bins`.
     max_lane_splits: int = MAX_ROWS  # In one tree. Nodes without room leave the lanes.
     max_stack_height: int = 64
     likely_splits: int = MAX_ROWS  # In one tree. A task that reports more runs again.

@@ -1,25 +1,41 @@
 """Reading one cell of the columns, be they dense or sparse."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ._compiler import inlined, kernel, signed, unsigned
+from .arrays import UInt8s
 from .columns import Columns, SparseColumns
+
+
+class ColumnView(NamedTuple):
+    """A column of which several cells will be read."""
+
+    number: int
+    bins: UInt8s  # Empty if it is sparse.
+
+
+@inlined
+def view_column(columns: Columns, column: int) -> ColumnView:
+    return ColumnView(unsigned(column), columns.bins[unsigned(column)])
 
 
 @inlined
 def bin_at(columns: Columns, column: int, row: int) -> np.uint8:
     """Return a row's bin in a column."""
-    return _read(columns, columns.sparse, unsigned(column), unsigned(row))
+    return read_bin(columns.sparse, view_column(columns, column), row)
 
 
 @inlined
-def _read(columns: Columns, sparse: SparseColumns | None, column: int, row: int) -> np.uint8:
+def read_bin(sparse: SparseColumns | None, column: ColumnView, row: int) -> np.uint8:
+    """The same, for a loop over rows."""
     if sparse is None:
-        return columns.bins[column, row]
-    byte = (row >> unsigned(3)) & unsigned(sparse.marks.shape[1] - 1)
-    if (sparse.marks[column, byte] >> (row & unsigned(7))) & unsigned(1):
-        return _find_entry(sparse, column, row)
-    return sparse.default_bins[column]
+        return column.bins[unsigned(row)]
+    byte = unsigned((row >> 3) & (sparse.marks.shape[1] - 1))
+    if (sparse.marks[column.number, byte] >> (row & 7)) & 1:
+        return _find_entry(sparse, column.number, unsigned(row))
+    return sparse.default_bins[column.number]
 
 
 @kernel

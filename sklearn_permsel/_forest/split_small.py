@@ -9,9 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ._compiler import LANES, Vector, aligned_zeros, inlined, kernel, signed, simd, unsigned
-from ._compiler.intrinsics import local_array, memory_barrier, trailing_zeros, unchecked_slice
-from .arrays import Float32s, Int32s, Int64s, UInt8s, UInt32s
-from .columns import Columns
+from ._compiler.intrinsics import trailing_zeros, unchecked_slice
+from .arrays import Float32s, Int32s, Int64s, UInt32s
 from .criterion import (
     NO_GAIN,
     NO_SPLIT_TAG,
@@ -24,9 +23,18 @@ from .criterion import (
     tag_of,
 )
 from .job import Job
-from .lookup import bin_at
 from .response import Encoding
-from .sampling import Candidates, column_of, draw_candidates, missing_go_to_left
+from .sampling import Candidates, draw_candidates
+from .small_bins import BinScratch, allocate_bin_scratch, gather_bins, load_bins
+from .small_classes import (
+    ClassScratch,
+    ClassSums,
+    add_to_classes,
+    allocate_classes,
+    count_earlier_in_class,
+    squared_class_sums,
+    write_class_payloads,
+)
 from .tree import Node, Tree, sum_outputs
 
 MAX_SMALL_SIZE = 2**8 - 1  # What a key can hold.
@@ -42,29 +50,21 @@ class SmallScratch(NamedTuple):
     payloads: Int32s  # (rows,)
     ranks: Int32s  # (rows,)
     keys: Int32s  # (rows * LANES,)
-    grouped_rows: UInt32s  # (rows,): for classes, the rows by class.
-    class_cursors: Int32s  # (outputs,): zero between nodes.
-    squared_sizes: Int64s  # One element: the sum of the squared sizes of the classes.
-    class_starts: Int32s  # (rows,): for each of those, where its class starts.
-    bins: UInt8s  # (rows * LANES,)
-    missing_go_to_left: Int32s  # (LANES,), as is the next.
-    gains: Float32s
+    gains: Float32s  # (LANES,)
+    bins: BinScratch
+    classes: ClassScratch
 
 
-def allocate_small(max_rows: int, n_outputs: int) -> SmallScratch:
-    padded = max_rows + LANES
+def allocate_small(job: Job) -> SmallScratch:
+    padded, n_outputs = job.strategy.max_small_rows + LANES, job.encoding.n_outputs
     return SmallScratch(
         np.empty(n_outputs, np.int64),
         np.zeros(padded, np.int32),
         np.zeros(padded, np.int32),
         aligned_zeros(np.int32, padded * LANES),
-        np.zeros(padded, np.uint32),
-        np.zeros(n_outputs, np.int32),
-        np.zeros(1, np.int64),
-        np.zeros(padded, np.int32),
-        aligned_zeros(np.uint8, padded * LANES),
-        aligned_zeros(np.int32, LANES),
         aligned_zeros(np.float32, LANES),
+        allocate_bin_scratch(job),
+        allocate_classes(padded, n_outputs),
     )
 
 
@@ -77,8 +77,11 @@ def search_small(
     encoding, mtry = job.encoding, len(candidates.columns)
     sum_outputs(tree, node, encoding, scratch.y_sums)
     if encoding.is_multiclass:
-        unit, max_gain = _write_class_payloads(tree, rows, size, encoding, scratch)
-        rows = unchecked_slice(scratch.grouped_rows, 0, len(rows))
+        write_class_payloads(
+            tree, rows, scratch.y_sums, encoding, scratch.payloads, scratch.classes
+        )
+        unit, max_gain = float(encoding.one) ** 2, float(size**2 - scratch.classes.squared_sizes[0])
+        rows = unchecked_slice(scratch.classes.rows, 0, len(rows))
     else:
         unit, max_gain = _write_payloads(tree, rows, size, encoding, scratch)
     if not encoding.has_two_values and mtry > _DRAWN_AT_ONCE:
@@ -95,7 +98,10 @@ def search_small(
         if n_waiting <= 0:
             break
         scans = unchecked_slice(candidates.numeric_scans, first, min(LANES, n_waiting))
-        _write_keys(job.columns, rows, candidates, scans, scratch)
+        gathered = gather_bins(job, node, rows, candidates, first, scratch.bins)
+        for i in range(len(rows)):
+            keys = _make_key(load_bins(gathered, rows, i), scratch.payloads[i])
+            simd.store(scratch.keys, i * LANES, keys)
         gains = _best_gains(len(rows), size, encoding, scratch)
         best, first = _update_best(best, gains, scans, scratch), first + LANES
     return SplitInfo(best.gain * unit, best.scan, best.bin_threshold)
@@ -103,12 +109,12 @@ def search_small(
 
 # A key is one int32: a row's bin in the top byte, so that keys sort by it, and then its payload.
 # That is its residual in two bytes and its count in the last, so adding keys adds up both. With
-# more than two classes, the two bytes are its class's size, and how much of that goes left first.
+# more than two classes, `small_classes` has another use for the two bytes.
 
 
 @inlined
-def _make_payload(two_bytes: int, count: int) -> int:
-    return ((two_bytes & 0xFFFF) << 8) | count
+def _make_payload(residual: int, count: int) -> int:
+    return ((residual & 0xFFFF) << 8) | count
 
 
 @inlined
@@ -154,54 +160,6 @@ def _write_payloads(
 
 
 @inlined
-def _write_class_payloads(
-    tree: Tree, rows: UInt32s, size: int, encoding: Encoding, scratch: SmallScratch
-) -> tuple[float, float]:
-    """The same for classes, by which it also groups the rows."""
-    cursors, squared_sizes, n_placed = scratch.class_cursors, 0, 0
-    for i in range(len(rows)):
-        cursors[np.uint32(tree.y[rows[i]])] -= 1  # Below zero, it counts the class's rows.
-    for i in range(len(rows)):
-        row = rows[i]
-        label, count = np.uint32(tree.y[row]), size_of(tree.packed_sums[row], encoding)
-        class_size = signed(scratch.y_sums[label] * (1 / encoding.one))
-        if cursors[label] < 0:
-            cursors[label], n_placed = n_placed, n_placed - cursors[label]
-        at, cursors[label] = unsigned(cursors[label]), cursors[label] + 1
-        scratch.grouped_rows[at], scratch.payloads[at] = row, _make_payload(class_size << 8, count)
-        squared_sizes += count * class_size
-    start = 0
-    for i in range(len(rows)):
-        label = np.uint32(tree.y[scratch.grouped_rows[i]])
-        start, cursors[label] = i if cursors[label] else start, 0
-        scratch.class_starts[i] = start
-    scratch.squared_sizes[0] = squared_sizes
-    return float(encoding.one) ** 2, float(size * size - squared_sizes)
-
-
-@inlined
-def _write_keys(
-    columns: Columns, rows: UInt32s, candidates: Candidates, scans: UInt32s, scratch: SmallScratch
-) -> None:
-    """Give each lane the keys of one scan. Those of spare lanes mean nothing."""
-    four, bins = local_array(np.int64, 4), scratch.bins
-    for first in range(0, len(scans), 4):
-        for lane in range(4):
-            scan = scans[unsigned(min(first + lane, len(scans) - 1))]
-            four[lane] = column_of(scan, candidates)
-            scratch.missing_go_to_left[unsigned(first + lane)] = missing_go_to_left(scan)
-        for i in range(len(rows)):
-            row = rows[i]
-            for lane in range(4):
-                bins[unsigned(i * LANES + first + lane)] = bin_at(columns, four[lane], row)
-                memory_barrier()
-    shifts = simd.load(scratch.missing_go_to_left, 0)
-    for i in range(len(rows)):
-        keys = _make_key(simd.widen(simd.load(bins, i * LANES)) + shifts, scratch.payloads[i])
-        simd.store(scratch.keys, i * LANES, keys)
-
-
-@inlined
 def _write_keys_of_y(y: Int32s, rows: UInt32s, scratch: SmallScratch) -> None:
     """Let each row's rank in y stand for its bin."""
     ranks = scratch.ranks
@@ -221,20 +179,15 @@ def _best_gains(n_rows: int, size: int, encoding: Encoding, scratch: SmallScratc
     """Sort each lane's keys, and return its best gain, tagged with the bin threshold."""
     keys, best, left = scratch.keys, simd.splat(NO_GAIN), simd.splat(0)
     if encoding.is_multiclass:
-        _count_earlier_in_class(n_rows, scratch)
+        count_earlier_in_class(keys, n_rows, scratch.classes)
     _sort_keys(keys, n_rows)
-    upcoming, classes = simd.load(keys, 0), simd.splat(0)
-    products = simd.splat(0)
+    upcoming, class_sums = simd.load(keys, 0), ClassSums(simd.splat(0), simd.splat(0))
     for at in range(0, (n_rows - 1) * LANES, LANES):
         own, upcoming = upcoming, simd.load(keys, at + LANES)
         left = left + own
         if encoding.is_multiclass:
-            # With L for a class's size on the left and T in the node, D is N * L - c * T.
-            counts, left_sizes = own & 255, left & 255
-            classes = classes + counts * (2 * ((own >> 8) & 255) + counts)  # The sum of L**2.
-            products = products + counts * ((own >> 16) & 255)  # The sum of L * T.
-            linear = left_sizes * scratch.squared_sizes[0] - products * (2 * size)
-            squares = simd.to_float(classes * (size * size) + left_sizes * linear)
+            class_sums = add_to_classes(class_sums, own)
+            squares = squared_class_sums(class_sums, left & 255, size, scratch.classes)
         else:
             squares = _residual_of(left) * _residual_of(left)
         tags = simd.where(_bin_of(own) == _bin_of(upcoming), NO_SPLIT_TAG, tag_of(_bin_of(own)))
@@ -269,24 +222,6 @@ def _sort_keys(keys: Int32s, n_rows: int) -> None:
 @inlined
 def _in_order(one: Vector, other: Vector) -> tuple[Vector, Vector]:
     return simd.where(one > other, other, one), simd.where(one > other, one, other)
-
-
-@inlined
-def _count_earlier_in_class(n_rows: int, scratch: SmallScratch) -> None:
-    """Add to each key the counts of its class that go left before it.
-
-    Among rows with the same bin any order will do, as no split comes between them.
-    """
-    keys = scratch.keys
-    for i in range(n_rows):
-        own = simd.load(keys, i * LANES)
-        own_bins, own_count = own >> 24, (own & 255) << 8
-        for other in range(scratch.class_starts[i], i):
-            key = simd.load(keys, other * LANES)
-            is_later = key >> 24 > own_bins
-            simd.store(keys, other * LANES, simd.where(is_later, key + own_count, key))
-            own = simd.where(is_later, own, own + ((key & 255) << 8))
-        simd.store(keys, i * LANES, own)
 
 
 @inlined

@@ -13,7 +13,7 @@ from .response import Encoding
 from .sampling import Candidates, column_of, missing_go_to_left
 
 LEAF = -1
-FIRST_OWN_CANDIDATE_SET = 2**31  # Those below are shared between forests, in `batched`.
+FIRST_OWN_CANDIDATE_SET = 2**31  # Those below are for the steps of `batched`.
 _CATEGORY_BYTES = 32
 
 Node = Any
@@ -103,7 +103,7 @@ def add_leaf(tree: Tree, start: int, stop: int, size: int) -> None:
     node_id = tree.n_nodes[0]
     node, tree.n_nodes[0] = tree.nodes[unsigned(node_id)], node_id + 1
     node.start, node.stop, node.size = start, stop, size
-    node.column, node.candidate_set = LEAF, FIRST_OWN_CANDIDATE_SET + node_id
+    node.column, node.candidate_set = LEAF, FIRST_OWN_CANDIDATE_SET
 
 
 @inlined

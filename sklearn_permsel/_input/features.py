@@ -7,7 +7,7 @@ import numpy as np
 from joblib import Parallel, delayed
 from numpy.typing import NDArray
 
-from .._forest import MAX_BINS, BinnedFeatures, SparseBins, feature_chunks
+from .._forest import BinnedFeatures, SparseBins, feature_chunks
 from .bin_store import Bins, BinStore
 from .binning import BinnedBlock, bin_block
 from .blocks import Block, Rows, column_name, read_blocks
@@ -40,8 +40,8 @@ def bin_features(
     n_bins, value_starts = np.empty(n_features, np.uint8), np.empty(n_features, np.int64)
     directions = np.empty(n_features)
     has_missing, is_category = np.empty((2, n_features), np.bool_)
-    # Room that is never written takes no memory, and joining parts would write them twice.
-    bin_values, n_values = np.empty(n_features * min(n_rows, MAX_BINS)), 0
+    bin_values: list[NDArray[np.float64]] = []
+    n_values = 0
     # Collected, since a warning from another thread could not point at the caller.
     doubts: list[Doubt] = []
     blocks = (
@@ -59,10 +59,10 @@ def bin_features(
         is_category[at] = _is_category(source) & (block.n_bins > 2)
         directions[at] = np.nan if is_text else np.where(block.is_negated, -1, 1)
         value_starts[at] = n_values + np.cumsum(block.n_bins, dtype=np.int64) - block.n_bins
-        bin_values[n_values : n_values + len(block.bin_values)] = block.bin_values
+        bin_values.append(block.bin_values)
         n_values += len(block.bin_values)
     warn_of_doubts(doubts)
-    bins, values = store.finish(), bin_values[:n_values]
+    bins, values = store.finish(), np.concatenate(bin_values)
     return BinnedFeatures(bins, n_bins, has_missing, is_category, value_starts, values), directions
 
 

@@ -11,8 +11,9 @@ STRATEGIES = {
     "sorted": Strategy(0, 0, sorts_rows=True),
     "buckets": Strategy(0, 0),
     "small": Strategy(255),
+    "small, shared": Strategy(255, shares_small_bins=True),
     "histograms": Strategy(0),
-    "sorted, then plain": Strategy(8, 20, sorts_rows=True),
+    "sorted, then plain": Strategy(8, 20, sorts_rows=True, shares_small_bins=True),
     "buckets, then plain": Strategy(8, 20),
 }
 RESPONSES = ["numbers", "outliers", "signal", "far apart", "counts", 2, 3, 6]

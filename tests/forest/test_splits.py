@@ -79,7 +79,7 @@ def test_every_forest_in_the_lanes(strategy, weight):
 
 
 @pytest.mark.parametrize("strategy", ["sorted", "buckets", "histograms"])
-@pytest.mark.parametrize("response", ["numbers", "signal", 2, 3])
+@pytest.mark.parametrize("response", ["numbers", "signal", 2, 3, 6])
 def test_quantile_bins(strategy, response):
     assert_same_trees(Case(1, strategy, response, 25, 250, n_rows=700))
 
@@ -101,7 +101,15 @@ def test_rows_that_are_drawn_often(strategy, weight):
 
 @pytest.mark.parametrize("search", LANE_SEARCHES)
 @pytest.mark.parametrize(
-    "room", [{"caches_all_scans": False}, {"max_lane_splits": 4}, {"max_stack_height": 1}], ids=str
+    "room",
+    [
+        {"caches_all_scans": False},
+        {"max_lane_splits": 4},
+        {"max_stack_height": 1},
+        {"max_vectors": 1},
+        {"min_step_rows": 200},
+    ],
+    ids=str,
 )
 def test_lanes_that_are_short_of_room(search, room):
     case = Case(0, STRATEGIES[search]._replace(**room), "numbers", 50, 1, n_forests=37)

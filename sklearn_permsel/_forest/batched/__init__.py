@@ -2,15 +2,18 @@
 
 doc/architecture.md explains why that is possible, and follows one node through it.
 
-Read `grower`, `bitsets` and `lanes`, and then one search: `split_buckets`, or `split_sorted` with
-`sorted_scans`, `residuals` and `prefilter`. Both keep their work on columns in a `scan_cache`.
+Read `grower`, `bitsets`, `lanes` and `residuals`, and then one search: `split_sorted` with
+`sorted_scans` and `prefilter`, or `split_buckets` with `buckets` and `histograms`. Both use
+`categories`, and the second has `quartets` for many classes.
 
 top        the part of a tree that is grown here; the plain grower finishes it
+step       the search of one node in each lane, among the same candidates
 sample     a row that is in some bag, numbered without gaps
 bitset     a set of samples, one bit each
-offset     a sample's or bucket's number, scaled so that the CPU need not multiply to address it
-block      eight consecutive positions of a sorted scan
-bucket     a bin, or a part of a full one
-ready      said of the scans whose offsets are in the cache and are being searched
-pair       two neighbouring vectors, which the prefilter takes together
+offset     a sample's or level's number, scaled so that the CPU need not multiply to address it
+block      eight consecutive offsets
+table      a vector of counts for each sample or level, and one of residuals for each output
+plane      one of those parts of a table
+ready      said of the scans or columns that are listed and are being searched
+level, tile, run, bucket   see `buckets`
 """

@@ -110,6 +110,9 @@ def grow_tops(job: Job, seed: int, candidates: Candidates, work: LaneWorkspace) 
             break
         # Forests that would leave a vector half empty wait for a later step.
         n_lanes = n_assigned if n_assigned < LANES else n_assigned & -LANES
+        if _count_waiting_rows(n_lanes, work) < job.strategy.min_step_rows:
+            _leave_lanes(job, n_lanes, work)
+            continue
         _pop_nodes_into_lanes(n_lanes, candidate_set, work)
         start_candidates(seed, candidate_set, candidates)
         draw_candidates(job.columns, job.settings.mtry, candidates)
@@ -162,6 +165,31 @@ def _assign_lanes(
         if heights[unsigned(forest)]:
             assign_lane(job, forest, lane, work.samples, work.lanes)
     return n_assigned, n_started
+
+
+@inlined
+def _count_waiting_rows(n_lanes: int, work: LaneWorkspace) -> int:
+    """Add up the rows of the nodes that are next in the lanes."""
+    stacks, n_rows = work.stacks, 0
+    for lane in range(n_lanes):
+        forest = work.lanes.forests[lane]
+        node = work.tops.nodes[
+            forest, stacks.node_ids[forest, unsigned(stacks.heights[forest] - 1)]
+        ]
+        n_rows += signed(node.stop - node.start)
+    return n_rows
+
+
+@inlined
+def _leave_lanes(job: Job, n_lanes: int, work: LaneWorkspace) -> None:
+    """Leave those nodes to the plain grower."""
+    stacks = work.stacks
+    for lane in range(n_lanes):
+        forest = signed(work.lanes.forests[lane])
+        stacks.heights[forest] -= 1
+        tree, level = tree_at(work.tops, forest), unsigned(stacks.heights[forest])
+        node = tree.nodes[stacks.node_ids[forest, level]]
+        _list_rows(job, forest, tree, node, stacks.members[forest, level], work)
 
 
 @inlined

@@ -6,9 +6,12 @@ point (D / sqrt(g), u) moves from the bottom of that circle to its top, and a bl
 the point leaves the circle. That takes three instructions a sample: add its move, square the
 distance, keep the largest. Rounding can, rarely, hide a split that only just wins.
 
-Each further output gives the point another coordinate, and the circle becomes a sphere.
+With more than two classes, D has several coordinates, and the circle becomes a sphere. The classes'
+sums add up to zero, so the last class needs none: taking its sum / (1 + sqrt(classes)) from each of
+the others is a reflection, which keeps the length of D.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -22,8 +25,8 @@ from .bitsets import WORD
 from .lanes import BLOCK, BLOCK_LANES, MAX_OFFSETS, Y_RANGE, Lanes, load_at, load_mean
 from .residuals import LeftSide, count_high_values
 
-_GROUP_POINTS = 256  # Blocks are flagged in groups, whose points stay in the CPU's cache.
-_MAX_FLAGS = MAX_OFFSETS // BLOCK + WORD
+_GROUP_POINTS = 1024  # Blocks are flagged in groups, whose points stay in the CPU's cache.
+_MAX_FLAGS = max(_GROUP_POINTS, MAX_OFFSETS // BLOCK) + WORD
 
 # The circle is so small that even a perfect split stays within this distance, and int16 holds it.
 _MAX_DISTANCE = 30_000
@@ -56,7 +59,7 @@ class Group(NamedTuple):
 
 
 def allocate_prefilter(n_lanes: int, n_samples: int, n_outputs: int) -> Prefilter:
-    n_pairs, n_points = n_outputs // 2 + 1, max(_GROUP_POINTS, n_samples // BLOCK) + 1
+    n_pairs, n_points = (n_outputs + 1) // 2, max(_GROUP_POINTS, n_samples // BLOCK) + 1
     return Prefilter(
         max_sums=np.zeros(n_lanes, np.float32),
         moves=aligned_zeros(np.int32, n_lanes // LANES, n_pairs, n_samples * LANES),
@@ -87,25 +90,41 @@ def block_of_flag(group: Group, flag: int) -> tuple[int, int]:
     return flag >> group.block_bits, flag & ((1 << group.block_bits) - 1)
 
 
-# A point has an int16 for each plane of the table: the scaled u, and then each scaled D. A pair of
-# them is one int32, with the even plane in the lower half.
+# A point has an int16 for the scaled u, and then one for each coordinate of the scaled D. They are
+# numbered like the planes of a table. A pair of them is one int32, with the even one lower.
 
 
 @inlined
 def left_side_at(job: Job, flag: int, vector: int, lanes: Lanes, prefilter: Prefilter) -> LeftSide:
     """Read the sums before a block off the point at which it starts."""
-    at, sums = vector * LANES, simd.splat(0.0)
+    at, n_outputs, shared = vector * LANES, job.encoding.n_outputs, simd.splat(0.0)
     scaled_c = simd.load(prefilter.points[0], flag * LANES) - simd.load(prefilter.origins, at)
     sizes = simd.to_float(scaled_c & 0xFFFF) / simd.load(prefilter.count_scales, at)
-    for plane in range(job.encoding.n_outputs, 0, -1):
-        pair = simd.load(prefilter.points[unsigned(plane >> 1)], flag * LANES)
-        scaled_d = (pair << (16 * (~plane & 1))) >> 16
-        sums = simd.to_float(scaled_d) * simd.load(prefilter.residual_units, at)
+    sums, units = simd.splat(0.0), simd.load(prefilter.residual_units, at)
+    if job.encoding.is_multiclass:  # Undo the reflection.
+        for plane in range(1, n_outputs):
+            sums = sums + _coordinate(flag, plane, prefilter)
+        sums = sums * units * (-1 / math.sqrt(n_outputs))
+        shared = sums * _reflected_share(n_outputs)
+    for output in range(n_outputs - 1, -1, -1):
+        if output < max(n_outputs - 1, 1):
+            sums = _coordinate(flag, output + 1, prefilter) * units + shared
         if job.encoding.has_two_values:
-            means = load_mean(lanes, vector, plane - 1)
+            means = load_mean(lanes, vector, output)
             sums = count_high_values(sums, sizes, means) * Y_RANGE - sizes * means
-        simd.store(lanes.other_sums, (plane - 1) * LANES, sums)
+        simd.store(lanes.other_sums, output * LANES, sums)
     return LeftSide(sizes, sums)
+
+
+@inlined
+def _coordinate(flag: int, plane: int, prefilter: Prefilter) -> Vector:
+    pair = simd.load(prefilter.points[unsigned(plane >> 1)], flag * LANES)
+    return simd.to_float((pair << (16 * (~plane & 1))) >> 16)
+
+
+@inlined
+def _reflected_share(n_outputs: int) -> float:
+    return 1 / (1 + math.sqrt(n_outputs)) if n_outputs > 1 else 0.0
 
 
 @inlined
@@ -134,17 +153,20 @@ def fit_circles(
     if job.encoding.has_two_values:  # A point need only be nearest to the right sum.
         is_blurred = is_blurred & (3 * _SAFETY * simd.square_root(sizes) > scale * Y_RANGE)
     prefilter.is_sharp[vector] = not simd.movemask(is_blurred & (sizes > 0))
-    for plane in range(len(table)):
+    for plane in range(max(len(table) - 1, 2)):
         moves = prefilter.moves[vector, plane >> 1, : n_samples * LANES]
-        _write_moves(table[plane], scale if plane else count_scale, plane & 1, moves)
+        share = _reflected_share(len(table) - 1) if plane else 0.0
+        _write_moves(table, plane, share, scale if plane else count_scale, moves)
 
 
 @inlined
-def _write_moves(plane: Float32s, scale: Vector, is_upper: int, moves: Int32s) -> None:
+def _write_moves(table: Float32s, plane: int, share: float, scale: Vector, moves: Int32s) -> None:
+    """Write one coordinate: a plane of the table, less a `share` of the last."""
+    own, last, is_upper = table[unsigned(plane)], table[unsigned(len(table) - 1)], plane & 1
     running, written = simd.splat(0.0), simd.splat(0)
     for at in range(0, len(moves), LANES):
         # Rounding the running sum makes every scan end at the top of the circle.
-        running = running + simd.load(plane, at)
+        running = running + (simd.load(own, at) - simd.load(last, at) * share)
         rounded = simd.truncate(running * scale)
         move, written = rounded - written, rounded
         simd.store(moves, at, simd.load(moves, at) | (move << 16) if is_upper else move & 0xFFFF)
@@ -187,7 +209,7 @@ def _follow_scans(
         start = info.start - first * BLOCK
         for flag in range(first, first + info.n_blocks):
             block = unchecked_slice(offsets, start + flag * BLOCK, BLOCK)
-            before, point = point, _move_first_pair(point, moves[0], block, distances)
+            before, point = point, _move_first_pair(point, moves[0], block, n_pairs == 1, distances)
             simd.store(points[0], flag * LANES, before)
             for pair in range(1, n_pairs):
                 own = unchecked_slice(points[unsigned(pair)], flag * LANES, 2 * LANES)
@@ -200,15 +222,18 @@ def _follow_scans(
 
 
 @inlined
-def _move_first_pair(point: Vector, moves: Int32s, block: UInt16s, distances: Int32s) -> Vector:
+def _move_first_pair(
+    point: Vector, moves: Int32s, block: UInt16s, is_alone: bool, distances: Int32s
+) -> Vector:
     """Return where the point ends, and write its squared distance at each position.
 
-    Two steps at a time halve the wait for the last addition. They add up as one int32, because u
-    only rises, and so carries nothing into D.
+    Without other pairs to work on, two steps at a time halve the wait for the last addition. They
+    add up as one int32, because u only rises, and so carries nothing into D.
     """
     for i in range(0, BLOCK, 2):
         one, other = load_at(moves, block[i]), load_at(moves, block[i + 1])
-        halfway, point = simd.add_pairs(point, one), simd.add_pairs(point, one + other)
+        halfway = simd.add_pairs(point, one)
+        point = simd.add_pairs(point, one + other) if is_alone else simd.add_pairs(halfway, other)
         simd.store(distances, i * LANES, simd.squared_norm(halfway))
         simd.store(distances, (i + 1) * LANES, simd.squared_norm(point))
     return point

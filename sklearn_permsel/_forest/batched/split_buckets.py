@@ -4,18 +4,19 @@ One vector addition adds a sample to its bucket in all lanes. The buckets' sums 
 into the column's histogram.
 
 A sample's packed y is one int32: count * y, above a byte for the count. With more than two classes
-it is a byte for each class, with the count in its own. An int32 holds four of those: a quartet.
+it is some `quartets` instead.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from .._compiler import LANES, Vector, aligned_zeros, inlined, kernel, simd, unsigned
-from .._compiler.intrinsics import memory_barrier, unchecked_slice
+from .._compiler import LANES, Vector, aligned_zeros, inlined, kernel, signed, simd, unsigned
+from .._compiler.intrinsics import memory_barrier
 from ..arrays import Float32s, Int32s, UInt32s
 from ..job import Job
-from ..sampling import Candidates
+from ..sampling import Candidates, make_scan
+from . import quartets
 from .bitsets import Samples
 from .buckets import (
     MAX_TILE,
@@ -33,6 +34,7 @@ from .histograms import (
     score_histogram,
 )
 from .lanes import (
+    BLOCK,
     BUCKET_QUANTUM,
     HALF_WORD,
     Y_RANGE,
@@ -52,7 +54,6 @@ from .lanes import (
 _MIN_READY, _USUAL_BUCKETS = 16, 4096
 MAX_BUCKET_ROWS = 2**23 - 1  # With more, the fixed-point y has fewer than 16 bits.
 MAX_BUCKET_CLASSES = 256  # The scratch grows with them.
-_EVEN_BYTES = 0x00FF00FF
 
 
 class BucketScratch(NamedTuple):
@@ -72,7 +73,7 @@ def allocate_bucket_search(job: Job, samples: Samples, lanes: Lanes) -> BucketSc
     return BucketScratch(
         histograms,
         aligned_zeros(np.int32, min(len(samples.rows), MAX_TILE + 1) * LANES),
-        aligned_zeros(np.int32, n_quartets, n_buckets * LANES),
+        aligned_zeros(np.int32, n_quartets, (n_buckets + BLOCK) * LANES),
         aligned_zeros(np.float32, 4 * n_quartets * LANES),
     )
 
@@ -89,12 +90,8 @@ def search_buckets(
         n_ready = _list_some(job, candidates.columns[first:], histograms)
         ready = candidates.columns[first : first + n_ready]
         for vector in range(count_vectors(n_lanes)):
-            mean, start = _fill_buckets(job, ready, vector, scratch), 0
-            for i in range(n_ready):
-                column = unsigned(ready[i])
-                _unpack_buckets(job, column, start, mean, vector, scratch)
-                score_histogram(job, first + i, column, vector, histograms)
-                start += histograms.buckets.listings[column].n_buckets
+            mean = _fill_buckets(job, ready, vector, scratch)
+            _score_buckets(job, first, ready, mean, vector, scratch)
         first += n_ready
 
 
@@ -108,6 +105,32 @@ def _list_some(job: Job, columns: UInt32s, scratch: HistogramScratch) -> int:
         list_column(job, columns[i], scratch.samples, buckets)
         n_buckets += buckets.listings[columns[i]].n_buckets
     return len(columns)
+
+
+@inlined
+def _score_buckets(
+    job: Job, first_candidate: int, ready: UInt32s, mean: Mean, vector: int, scratch: BucketScratch
+) -> None:
+    """Improve on one vector's best splits with the `ready` columns, and clear their sums."""
+    histograms, start = scratch.histograms, 0
+    for i in range(len(ready)):
+        column, candidate = unsigned(ready[i]), first_candidate + i
+        listing, n_bins = histograms.buckets.listings[column], signed(job.columns.n_bins[column])
+        has_one_scan = not (job.columns.is_category[column] or job.columns.has_missing[column])
+        are_in_order = listing.n_buckets == n_bins + 1 and listing.unlisted_level == n_bins
+        if job.encoding.is_multiclass and has_one_scan and are_in_order:
+            bins = range(start + 1, start + 1 + n_bins)
+            quartets.score_bins(
+                scratch.sums, bins, make_scan(candidate, 0), vector, histograms.lanes
+            )
+        else:
+            _unpack_buckets(job, column, start, mean, vector, scratch)
+            score_histogram(job, candidate, column, vector, histograms)
+        for quartet in range(len(scratch.sums)):
+            for bucket in range(start, start + listing.n_buckets):
+                simd.store(scratch.sums[quartet], bucket * LANES, simd.splat(0))
+                memory_barrier()
+        start += listing.n_buckets
 
 
 @kernel
@@ -124,7 +147,9 @@ def _fill_buckets(job: Job, ready: UInt32s, vector: int, scratch: BucketScratch)
         own = range(tile_start(tile, samples), tile_start(tile + 1, samples), HALF_WORD)
         for quartet in range(len(scratch.sums)):
             if job.encoding.is_multiclass:
-                _write_quartet(own, vector, quartet, scratch)
+                quartets.write_tile(
+                    own, vector, quartet, scratch.tile, scratch.class_sizes, samples, lanes
+                )
             else:
                 total = _write_numbers(own, vector, total, scratch)
             _add_tile(ready, tile, scratch.sums[quartet], scratch)
@@ -154,23 +179,6 @@ def _write_numbers(half_words: range, vector: int, total: Total, scratch: Bucket
 
 
 @inlined
-def _write_quartet(half_words: range, vector: int, quartet: int, scratch: BucketScratch) -> None:
-    """Write the members' counts of four classes to the tile, and add them to `class_sizes`."""
-    samples, lanes = scratch.histograms.samples, scratch.histograms.lanes
-    class_sizes = unchecked_slice(scratch.class_sizes, 4 * quartet * LANES, 4 * LANES)
-    for first in half_words:
-        bits, even, odd = load_members(lanes, vector, first), simd.splat(0), simd.splat(0)
-        for i in range(HALF_WORD):
-            (counts, y), bits = load_sample(lanes, samples, vector, first + i, bits), bits >> 1
-            packed = simd.where(y >> 2 == quartet, counts << ((y & 3) << 3), 0)
-            simd.store(scratch.tile, (first - half_words.start + i) * LANES, packed)
-            even, odd = even + (packed & _EVEN_BYTES), odd + ((packed >> 8) & _EVEN_BYTES)
-        for byte in range(4):
-            size = ((odd if byte & 1 else even) >> (8 * (byte & 2))) & 0xFFFF
-            simd.add_to(class_sizes, byte * LANES, simd.to_float(size))
-
-
-@inlined
 def _add_tile(ready: UInt32s, tile: int, sums: Int32s, scratch: BucketScratch) -> None:
     buckets, start = scratch.histograms.buckets, 0
     for i in range(len(ready)):
@@ -185,7 +193,7 @@ def _add_tile(ready: UInt32s, tile: int, sums: Int32s, scratch: BucketScratch) -
 def _unpack_buckets(
     job: Job, column: int, start: int, mean: Mean, vector: int, scratch: BucketScratch
 ) -> None:
-    """Make a column's histogram of the sums from bucket `start` on, and clear those."""
+    """Make a column's histogram of the sums from bucket `start` on."""
     buckets, n_levels = scratch.histograms.buckets, job.columns.n_bins[column] + 1
     for level in range(n_levels):
         _unpack_bucket(job, start + level, level, False, mean, vector, scratch)
@@ -199,36 +207,20 @@ def _unpack_bucket(
     job: Job, bucket: int, level: int, adds: bool, mean: Mean, vector: int, scratch: BucketScratch
 ) -> None:
     histogram, at = scratch.histograms.histogram, bucket * LANES
-    packed = simd.load(scratch.sums[0], at)
-    if not job.encoding.is_multiclass:
+    if job.encoding.is_multiclass:
+        sizes = quartets.count_all(scratch.sums, at)
+        for output in range(job.encoding.n_outputs):
+            expected = sizes * load_mean(scratch.histograms.lanes, vector, output)
+            residuals = quartets.count_class(scratch.sums, at, output) * Y_RANGE - expected
+            _write_level(histogram[unsigned(1 + output)], level, residuals, adds)
+    else:
+        packed = simd.load(scratch.sums[0], at)
         sizes, y = simd.to_float(packed & 255), simd.to_float(packed >> 8)
         residuals = (y - sizes * simd.to_float(mean.whole) - sizes * mean.rest) * BUCKET_QUANTUM
         _write_level(histogram[1], level, residuals, adds)
-        simd.store(scratch.sums[0], at, simd.splat(0))
-    else:
-        sizes = _count_quartets(scratch.sums, at)
-        for output in range(job.encoding.n_outputs):
-            packed = simd.load(scratch.sums[unsigned(output >> 2)], at) >> (8 * (output & 3))
-            expected = sizes * load_mean(scratch.histograms.lanes, vector, output)
-            residuals = simd.to_float(packed & 255) * Y_RANGE - expected
-            _write_level(histogram[unsigned(1 + output)], level, residuals, adds)
-        for quartet in range(len(scratch.sums)):
-            simd.store(scratch.sums[quartet], at, simd.splat(0))
-            memory_barrier()
     _write_level(histogram[0], level, sizes, adds)
 
 
 @inlined
 def _write_level(plane: Float32s, level: int, amounts: Vector, adds: bool) -> None:
     simd.store(plane, level * LANES, simd.load(plane, level * LANES) + amounts if adds else amounts)
-
-
-@inlined
-def _count_quartets(sums: Int32s, at: int) -> Vector:
-    """Add up all the bytes of a bucket. None can overflow, since their sum fits one."""
-    packed = simd.splat(0)
-    for quartet in range(len(sums)):
-        packed = packed + simd.load(sums[quartet], at)
-        memory_barrier()
-    packed = packed + (packed >> 16)
-    return simd.to_float((packed + (packed >> 8)) & 255)
