@@ -58,6 +58,11 @@ class JobShape:
         return 1 - 1 / max(self.mean_bins, 2) if self.stored_share is None else self.stored_share
 
     @property
+    def chain_length(self) -> float:
+        """How many splits a tree takes to peel off its rows, if the columns are sparse."""
+        return 0 if self.stored_share is None else 3 / max(self.stored_share, 3 / self.bag_rows)
+
+    @property
     def max_batch(self) -> int:
         """How many forests may share lanes. Their workspace grows with the rows."""
         most = max(_MAX_LANE_ROWS // self.n_rows, LANES)
@@ -121,9 +126,7 @@ def tree_cycles(shape: JobShape) -> float:
     log_rows, step = np.linspace(np.log(fewest), np.log(shape.bag_rows), 24, retstep=True)
     rows = np.exp(log_rows)
     # Splits on noise are lopsided, which makes for about 2.5 times the nodes of an even tree.
-    n_nodes = 2.5 * shape.bag_rows / rows * step
-    if shape.stored_share is not None:  # Each split peels off some of a column's entries.
-        n_nodes += 3 / max(shape.stored_share, 3 / shape.bag_rows) * step
+    n_nodes = (2.5 * shape.bag_rows / rows + shape.chain_length) * step
     cycles = np.minimum(_plain_cycles(shape, rows), _lane_cycles(shape))
     return float(n_nodes @ cycles + cycles[-1])
 
@@ -148,17 +151,15 @@ def _caches_all(shape: JobShape, sorts_rows: bool) -> bool:
 
 def _times_drawn(shape: JobShape) -> float:
     """Return how often a column is a candidate in the large nodes of a tree."""
-    n_nodes = 15 if shape.stored_share is None else 3 / max(shape.stored_share, 3 / shape.bag_rows)
-    return n_nodes * shape.mtry / shape.n_columns
+    return (shape.chain_length or 15) * shape.mtry / shape.n_columns
 
 
 def _plain_cycles(shape: JobShape, rows: Floats) -> Floats:
     """Return the cost of nodes of so many rows, outside the lanes."""
     by_histograms = _histogram_cycles(shape, rows)
     search = np.minimum(_small_cycles(shape, rows), by_histograms)
-    return np.asarray(
-        search + shape.category_share * (by_histograms - search) + _NODE_CYCLES + _ROW_CYCLES * rows
-    )
+    search += shape.category_share * (by_histograms - search)
+    return np.asarray(search + _NODE_CYCLES + _ROW_CYCLES * rows)
 
 
 def _small_cycles(shape: JobShape, rows: Floats) -> Floats:
@@ -173,9 +174,9 @@ def _small_cycles(shape: JobShape, rows: Floats) -> Floats:
 
 
 def _histogram_cycles(shape: JobShape, rows: Floats) -> Floats:
-    n_read = (
-        rows if shape.stored_share is None else 0 * rows + shape.stored_share * shape.n_rows * 2
-    )
+    n_read = rows
+    if shape.stored_share is not None:  # All of a column's entries, each at twice the cost.
+        n_read = np.full_like(rows, 2 * shape.stored_share * shape.n_rows)
     return shape.mtry * (1.6 * n_read + (8 * shape.n_outputs - 4) * shape.mean_bins + 90)
 
 

@@ -3,8 +3,8 @@
 doc/architecture.md explains why that is possible, and follows one node through it.
 
 Read `grower`, `bitsets`, `lanes` and `residuals`, and then one search: `split_sorted` with
-`sorted_scans` and `prefilter`, or `split_buckets` with `buckets` and `histograms`. Both use
-`categories`, and the second has `quartets` for many classes.
+`sorted_scans` and `prefilter`, or `split_buckets` with `buckets`, `listing` and `histograms`. Both
+use `categories`, and the second has `quartets` for many classes.
 
 top        the part of a tree that is grown here; the plain grower finishes it
 step       the search of one node in each lane, among the same candidates

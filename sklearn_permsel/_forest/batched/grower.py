@@ -173,9 +173,8 @@ def _count_waiting_rows(n_lanes: int, work: LaneWorkspace) -> int:
     stacks, n_rows = work.stacks, 0
     for lane in range(n_lanes):
         forest = work.lanes.forests[lane]
-        node = work.tops.nodes[
-            forest, stacks.node_ids[forest, unsigned(stacks.heights[forest] - 1)]
-        ]
+        node_id = stacks.node_ids[forest, unsigned(stacks.heights[forest] - 1)]
+        node = work.tops.nodes[forest, node_id]
         n_rows += signed(node.stop - node.start)
     return n_rows
 

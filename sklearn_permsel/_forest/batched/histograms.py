@@ -11,9 +11,10 @@ from ..criterion import NO_GAIN
 from ..job import Job
 from ..sampling import Candidates, column_of, make_scan
 from .bitsets import Samples
-from .buckets import Buckets, allocate_buckets, level_of, list_column, sum_run
+from .buckets import Buckets, allocate_buckets, level_of, sum_run
 from .categories import CategoryScratch, allocate_categories, score_categories
 from .lanes import BLOCK, OFFSET_SCALE, Lanes, load_best, store_best, update_best
+from .listing import list_column
 from .residuals import Block, allocate_tables, score_block, start_scan
 
 _PADDED_LEVELS = 256 + BLOCK + 1
@@ -55,13 +56,12 @@ def score_histogram(
     if job.columns.is_category[column]:
         _score_categories(job, make_scan(candidate, 0), column, vector, scratch)
         return
-    n_levels = job.columns.n_bins[column] + 1
-    if (
-        job.columns.has_missing[column]
-        or scratch.buckets.listings[column].unlisted_level < n_levels - 1
-    ):
-        _fill_unlisted_level(column, n_levels, vector, scratch)  # Else no split lies beyond it.
-    _clear_levels(n_levels, n_levels + (-(n_levels - 1) & (BLOCK - 1)), scratch.histogram)
+    n_levels, listing = job.columns.n_bins[column] + 1, scratch.buckets.listings[column]
+    # No split lies beyond the last level, unless missing values can follow it.
+    if job.columns.has_missing[column] or listing.unlisted_level < n_levels - 1:
+        _fill_unlisted_level(column, n_levels, vector, scratch)
+    n_padding = (1 - n_levels) % BLOCK  # Of the last block of bins.
+    _clear_levels(n_levels, n_levels + n_padding, scratch.histogram)
     _score_numbers(job, candidate, column, vector, scratch)
 
 

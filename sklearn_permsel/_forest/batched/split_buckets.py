@@ -7,6 +7,7 @@ A sample's packed y is one int32: count * y, above a byte for the count. With mo
 it is some `quartets` instead.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -18,21 +19,8 @@ from ..job import Job
 from ..sampling import Candidates, make_scan
 from . import quartets
 from .bitsets import Samples
-from .buckets import (
-    MAX_TILE,
-    count_max_buckets,
-    count_tiles,
-    has_room,
-    level_of,
-    list_column,
-    sum_run,
-    tile_start,
-)
-from .histograms import (
-    HistogramScratch,
-    allocate_histograms,
-    score_histogram,
-)
+from .buckets import MAX_TILE, count_max_buckets, count_tiles, level_of, sum_run, tile_start
+from .histograms import HistogramScratch, allocate_histograms, score_histogram
 from .lanes import (
     BLOCK,
     BUCKET_QUANTUM,
@@ -49,6 +37,7 @@ from .lanes import (
     mean_of,
     store_mean,
 )
+from .listing import has_room, list_column
 
 # Columns share the cost of writing a tile. So many are ready at once, or more if they are small.
 _MIN_READY, _USUAL_BUCKETS = 16, 4096
@@ -64,10 +53,8 @@ class BucketScratch(NamedTuple):
 
 
 def allocate_bucket_search(job: Job, samples: Samples, lanes: Lanes) -> BucketScratch:
-    histograms, n_quartets = (
-        allocate_histograms(job, samples, lanes),
-        -(-job.encoding.n_outputs // 4),
-    )
+    histograms = allocate_histograms(job, samples, lanes)
+    n_quartets = math.ceil(job.encoding.n_outputs / 4)
     most = count_max_buckets(job, histograms.buckets)
     n_buckets = min(_USUAL_BUCKETS + _MIN_READY * most, job.settings.mtry * most)
     return BucketScratch(
@@ -170,9 +157,8 @@ def _write_numbers(half_words: range, vector: int, total: Total, scratch: Bucket
         bits, y_sums = load_members(lanes, vector, first), simd.splat(0)
         for i in range(HALF_WORD):
             (counts, y), bits = load_sample(lanes, samples, vector, first + i, bits), bits >> 1
-            simd.store(
-                scratch.tile, (first - half_words.start + i) * LANES, (counts * y << 8) | counts
-            )
+            at = (first - half_words.start + i) * LANES
+            simd.store(scratch.tile, at, ((counts * y) << 8) | counts)
             y_sums = y_sums + counts * y
         total = add_to_total(total, simd.splat(1), y_sums)
     return total
