@@ -135,10 +135,8 @@ def _draw_donors(
         donors[at], donors[pick] = donors[pick], donors[at]
     drawn, permuted_rows = donors[n_permuted:], scratch.permuted_rows[n_permuted:]
     for i in range(len(rows)):
-        scratch.permuted_bins[rows[i]], permuted_rows[i] = (
-            bin_at(columns, feature, drawn[i]),
-            rows[i],
-        )
+        scratch.permuted_bins[rows[i]] = bin_at(columns, feature, drawn[i])
+        permuted_rows[i] = rows[i]
 
 
 @inlined
