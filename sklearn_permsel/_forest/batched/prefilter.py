@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._compiler import LANES, Vector, aligned_zeros, inlined, kernel, quotient, simd, unsigned
+from .._compiler import LANES, Vector, aligned_zeros, inlined, kernel, quotient, signed, simd, unsigned
 from .._compiler.intrinsics import local_array, memory_barrier, unchecked_slice
 from ..arrays import Bools, Float32s, Int32s, Records, UInt16s
 from ..criterion import TIE_MARGIN
@@ -56,6 +56,23 @@ class Group(NamedTuple):
 
     ready: Records  # Their part of `ScanCache.ready`.
     block_bits: int  # Block b of scan s has flag number (s << block_bits) + b.
+
+
+class _Path(NamedTuple):
+    """What all the scans of a group share, for one vector."""
+
+    offsets: UInt16s
+    moves: Int32s
+    n_pairs: int
+    limits: Vector
+
+
+class _Walk(NamedTuple):
+    """One scan."""
+
+    start: int  # In the offsets.
+    first_flag: int
+    n_blocks: int
 
 
 def allocate_prefilter(n_lanes: int, n_samples: int, n_outputs: int) -> Prefilter:
@@ -198,51 +215,51 @@ def flag_promising_blocks(
 def _follow_scans(
     group: Group, offsets: UInt16s, vector: int, n_pairs: int, prefilter: Prefilter
 ) -> None:
-    moves, points, flags = prefilter.moves[vector], prefilter.points, prefilter.flags
-    origins = simd.load(prefilter.origins, vector * LANES)
-    limits = simd.load(prefilter.limits, vector * LANES)
+    """Take two scans at a time, so that an addition need not wait for the one before."""
+    origins, limits = simd.load(prefilter.origins, vector * LANES), simd.load(prefilter.limits, vector * LANES)
+    path = _Path(offsets, prefilter.moves[vector], n_pairs, limits)
+    for index in range(0, len(group.ready), 2):
+        one, other = _start_walk(group, index, path, prefilter), _start_walk(group, index + 1, path, prefilter)
+        one_point = other_point = origins
+        n_shared = min(one.n_blocks, other.n_blocks)
+        for block in range(n_shared):
+            one_point = _follow_block(one, block, one_point, path, prefilter)
+            other_point = _follow_block(other, block, other_point, path, prefilter)
+        longer, point = (one, one_point) if one.n_blocks > n_shared else (other, other_point)
+        for block in range(n_shared, longer.n_blocks):
+            point = _follow_block(longer, block, point, path, prefilter)
+
+
+@inlined
+def _start_walk(group: Group, index: int, path: _Path, prefilter: Prefilter) -> _Walk:
+    """Beyond the group's last scan, there is one without blocks."""
+    if index == len(group.ready):
+        return _Walk(signed(0), signed(0), signed(0))
+    info, first = group.ready[unsigned(index)], first_flag(group, index)
+    for pair in range(1, path.n_pairs):
+        simd.store(prefilter.points[unsigned(pair)], first * LANES, simd.splat(0))
+    return _Walk(info.start, first, signed(info.n_blocks))
+
+
+@inlined
+def _follow_block(walk: _Walk, number: int, point: Vector, path: _Path, prefilter: Prefilter) -> Vector:
+    """Flag one block, and return where the first pair ends. The others are kept in `points`."""
+    block, flag = unchecked_slice(path.offsets, walk.start + number * BLOCK, BLOCK), walk.first_flag + number
     distances = local_array(np.int32, BLOCK_LANES)
-    for index in range(len(group.ready)):
-        info, first, point = group.ready[index], first_flag(group, index), origins
-        for pair in range(1, n_pairs):
-            simd.store(points[unsigned(pair)], first * LANES, simd.splat(0))
-        start = info.start - first * BLOCK
-        for flag in range(first, first + info.n_blocks):
-            block = unchecked_slice(offsets, start + flag * BLOCK, BLOCK)
-            before, point = point, _move_first_pair(point, moves[0], block, n_pairs == 1, distances)
-            simd.store(points[0], flag * LANES, before)
-            for pair in range(1, n_pairs):
-                own = unchecked_slice(points[unsigned(pair)], flag * LANES, 2 * LANES)
-                moved = _move_pair(simd.load(own, 0), moves[unsigned(pair)], block, distances)
-                simd.store(own, LANES, moved)
-            farthest = simd.load(distances, 0)
-            for i in range(1, BLOCK):
-                farthest = simd.maximum(simd.load(distances, i * LANES), farthest)
-            flags[unsigned(flag)] = simd.movemask(farthest > limits)
-
-
-@inlined
-def _move_first_pair(
-    point: Vector, moves: Int32s, block: UInt16s, is_alone: bool, distances: Int32s
-) -> Vector:
-    """Return where the point ends, and write its squared distance at each position.
-
-    Without other pairs to work on, two steps at a time halve the wait for the last addition. They
-    add up as one int32, because u only rises, and so carries nothing into D.
-    """
-    for i in range(0, BLOCK, 2):
-        one, other = load_at(moves, block[i]), load_at(moves, block[i + 1])
-        halfway = simd.add_pairs(point, one)
-        point = simd.add_pairs(point, one + other) if is_alone else simd.add_pairs(halfway, other)
-        simd.store(distances, i * LANES, simd.squared_norm(halfway))
-        simd.store(distances, (i + 1) * LANES, simd.squared_norm(point))
-    return point
-
-
-@inlined
-def _move_pair(point: Vector, moves: Int32s, block: UInt16s, distances: Int32s) -> Vector:
-    """Return where two further coordinates end, and add their squares to `distances`."""
+    simd.store(prefilter.points[0], flag * LANES, point)
     for i in range(BLOCK):
-        point = simd.add_pairs(point, load_at(moves, block[i]))
-        simd.add_to(distances, i * LANES, simd.squared_norm(point))
+        point = simd.add_pairs(point, load_at(path.moves[0], block[i]))
+        simd.store(distances, i * LANES, simd.squared_norm(point))
+    for pair in range(1, path.n_pairs):
+        points = unchecked_slice(prefilter.points[unsigned(pair)], flag * LANES, 2 * LANES)
+        further = simd.load(points, 0)
+        for i in range(BLOCK):
+            further = simd.add_pairs(further, load_at(path.moves[unsigned(pair)], block[i]))
+            simd.add_to(distances, i * LANES, simd.squared_norm(further))
+        if number + 1 < walk.n_blocks:
+            simd.store(points, LANES, further)
+    farthest = simd.load(distances, 0)
+    for i in range(1, BLOCK):
+        farthest = simd.maximum(simd.load(distances, i * LANES), farthest)
+    prefilter.flags[unsigned(flag)] = simd.movemask(farthest > path.limits)
     return point
