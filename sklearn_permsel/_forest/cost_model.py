@@ -40,6 +40,7 @@ class JobShape:
     min_node_size: int
     shares_bag: bool
     in_bag_share: float = _IN_BAG_SHARE  # Of the training rows.
+    has_two_classes: bool = False
     stored_share: float | None = None  # Of the cells, if the columns are sparse.
 
     @property
@@ -108,7 +109,7 @@ def choose_strategy(shape: JobShape) -> Strategy:
         min_step_rows=int(for_lanes[0] * 0.6 * min(shape.n_forests, LANES)),
         sorts_rows=sorts_rows,
         caches_all_scans=caches_all,
-        max_vectors=1 if queues else plain.max_vectors,
+        max_passes=1 if queues else plain.max_passes,
         max_lane_splits=_likely_splits(shape, max(int(for_lanes[0]), shape.min_node_size)),
     )
 
@@ -205,7 +206,11 @@ def _bucket_cycles(shape: JobShape) -> float:
     is_worthwhile = shape.n_train_rows >= _MIN_BUCKET_ROWS or not shape.fits_sorted
     if not is_worthwhile or shape.max_batch < 2 or not shape.fits_buckets:
         return np.inf
-    listed, n_quartets = shape.n_samples * shape.listed_share, math.ceil(shape.n_outputs / 4)
+    listed, shares_pass = (
+        shape.n_samples * shape.listed_share,
+        shape.has_two_classes and shape.max_batch > LANES,
+    )
+    n_quartets = 0.5 if shares_pass else math.ceil(shape.n_outputs / 4)
     adding = 1.5 * n_quartets * (listed + BLOCK / 2 * min(listed, shape.mean_bins))
     scoring = (shape.mean_bins + BLOCK) * (6 + 6 * shape.n_outputs) + 100
     per_vector = shape.mtry * (adding + scoring) + 3 * n_quartets * shape.n_samples

@@ -166,14 +166,16 @@ class Forests:
 
     def _shape(self, n_train_rows: int, bag_size: int, n_columns: int) -> JobShape:
         share, bins = bag_size / n_train_rows, self.features.bins
+        encoding = self._responses.encoding
         return JobShape(
             n_rows=self.features.bins.shape[1],
             n_train_rows=n_train_rows,
             in_bag_share=-math.expm1(-share) if self.with_replacement else share,
+            has_two_classes=encoding.has_two_values and not encoding.is_multiclass,
             stored_share=len(bins.rows) / bins.size if isinstance(bins, SparseBins) else None,
             n_columns=n_columns,
             n_forests=len(self._responses.y),
-            n_outputs=self._responses.encoding.n_outputs,
+            n_outputs=encoding.n_outputs,
             mean_bins=float(self.features.n_bins.mean()),
             category_share=float(self.features.is_category.mean()),
             mtry=self.mtry,

@@ -21,6 +21,7 @@ from .sampling import (
     draw_candidates,
     start_candidates,
 )
+from .small_bins import start_shared_bins
 from .split_histogram import HistogramScratch, allocate_histogram, search_scans
 from .split_small import MAX_SMALL_SIZE, SmallScratch, allocate_small, search_small
 from .tree import (
@@ -107,6 +108,7 @@ def _grow_from_seed(
     """Draw the bags, then grow and measure each forest's tree."""
     for bag in range(len(work.counts)):
         draw_bag(job.sampler, bag, seed, work.counts[bag], work.chance_sums)
+    start_shared_bins(work.counts, work.small.bins)
     # A shortcut, which a first reading can skip: the large nodes of all forests, split together.
     has_tops = False
     if lane_work is not None:

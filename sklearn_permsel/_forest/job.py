@@ -40,7 +40,7 @@ class Strategy(NamedTuple):
     min_lane_rows: int = NO_LANES  # From here on `batched`, in place of either.
     sorts_rows: bool = False  # Whether that uses `split_sorted`, or else `split_buckets`.
     min_step_rows: int = 0  # If the nodes in all lanes have fewer together, they leave the lanes.
-    max_vectors: int = 16  # Further forests wait for a lane.
+    max_passes: int = 16  # Over a column, in one step. Further forests wait for a lane.
     caches_all_scans: bool = True
     shares_small_bins: bool = False  # See `small_bins`.
     max_lane_splits: int = MAX_ROWS  # In one tree. Nodes without room leave the lanes.

@@ -147,9 +147,10 @@ def draw_candidates(columns: Columns, n_more: int, candidates: Candidates) -> No
     progress, pool, stream = candidates.progress[0], candidates.pool, candidates.progress[0].stream
     n_numeric, n_category = progress.n_numeric_scans, progress.n_category_scans
     first, stop = progress.n_drawn, min(progress.n_drawn + n_more, len(candidates.columns))
-    for candidate in range(first, stop):
-        at = unsigned(candidate)
-        pick = at + random_below(stream, candidate, len(pool) - candidate)
+    for at in range(unsigned(first), unsigned(stop)):  # On its own, this loop is vectorised.
+        candidates.columns[at] = at + random_below(stream, signed(at), len(pool) - signed(at))
+    for at in range(unsigned(first), unsigned(stop)):
+        pick = candidates.columns[at]
         candidates.columns[at], pool[pick] = pool[pick], pool[at]
     for candidate in range(first, stop):
         column = candidates.columns[unsigned(candidate)]

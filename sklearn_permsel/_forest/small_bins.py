@@ -20,7 +20,7 @@ from ._compiler import (
     unsigned,
 )
 from ._compiler.intrinsics import memory_barrier, unchecked_slice
-from .arrays import UInt8s, UInt32s, UInt64s
+from .arrays import Int64s, UInt8s, UInt32s, UInt64s
 from .job import Job
 from .lookup import ColumnView, read_bin, view_column
 from .sampling import Candidates, column_of, missing_go_to_left
@@ -34,7 +34,8 @@ class BinScratch(NamedTuple):
     shared: UInt8s  # (slots, all rows * LANES)
     streams: UInt64s  # (slots,): of the candidate set that each holds a part of.
     slots_per_set: int
-    all_rows: UInt32s
+    in_bag_rows: UInt32s  # Those in any bag.
+    n_in_bag: Int64s  # One element.
 
 
 class GatheredBins(NamedTuple):
@@ -52,8 +53,19 @@ def allocate_bin_scratch(job: Job) -> BinScratch:
         aligned_zeros(np.uint8, n_slots, n_rows * LANES),
         np.zeros(n_slots, np.uint64),
         slots_per_set,
-        np.arange(n_rows, dtype=np.uint32),
+        np.empty(n_rows, np.uint32),
+        np.zeros(1, np.int64),
     )
+
+
+@inlined
+def start_shared_bins(counts: UInt32s, scratch: BinScratch) -> None:
+    """Start on new bags, given their (bags, rows) counts."""
+    n_in_bag = 0
+    for row in range(len(scratch.in_bag_rows)):
+        scratch.in_bag_rows[unsigned(n_in_bag)] = row
+        n_in_bag += (len(counts) > 1) | (counts[0, row] > 0)
+    scratch.n_in_bag[0] = n_in_bag
 
 
 @inlined
@@ -65,12 +77,13 @@ def gather_bins(
     scans = candidates.numeric_scans[first : min(first + LANES, progress.n_numeric_scans)]
     slot = number * scratch.slots_per_set + quotient(first, LANES)
     if not 0 <= slot < len(scratch.streams):
-        _write_bins(job, rows, candidates, scans, scratch.own)
+        _write_bins(job, rows, candidates, scans, GatheredBins(scratch.own, False))
         return GatheredBins(scratch.own, False)
     bins = scratch.shared[unsigned(slot)]
     if scratch.streams[unsigned(slot)] != progress.stream:
         scratch.streams[unsigned(slot)] = progress.stream
-        _write_bins(job, scratch.all_rows, candidates, scans, bins)
+        in_bag = scratch.in_bag_rows[: scratch.n_in_bag[0]]
+        _write_bins(job, in_bag, candidates, scans, GatheredBins(bins, True))
     return GatheredBins(bins, True)
 
 
@@ -83,7 +96,7 @@ def load_bins(gathered: GatheredBins, rows: UInt32s, index: int) -> Vector:
 
 @kernel
 def _write_bins(
-    job: Job, rows: UInt32s, candidates: Candidates, scans: UInt32s, bins: UInt8s
+    job: Job, rows: UInt32s, candidates: Candidates, scans: UInt32s, gathered: GatheredBins
 ) -> None:
     sparse = job.columns.sparse
     for first in range(0, len(scans), 4):
@@ -92,7 +105,10 @@ def _write_bins(
         c, shift_c = _view_scan(job, candidates, scans, first + 2)
         d, shift_d = _view_scan(job, candidates, scans, first + 3)
         for i in range(len(rows)):
-            row, four = signed(rows[i]), unchecked_slice(bins, i * LANES + first, 4)
+            row = signed(rows[i])
+            four = unchecked_slice(
+                gathered.bins, (row if gathered.are_by_row else i) * LANES + first, 4
+            )
             four[0], four[1] = (
                 read_bin(sparse, a, row) + shift_a,
                 read_bin(sparse, b, row) + shift_b,

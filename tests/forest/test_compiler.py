@@ -63,20 +63,18 @@ def test_vectors_compute_what_numpy_does(rng):
 
 def test_bit_and_byte_instructions(rng):
     @numba.njit
-    def compute(data, order, bits):
+    def compute(data, bits):
         intrinsics.prefetch(data, 10**9)
         intrinsics.memory_barrier()
         counts = intrinsics.leading_zeros(bits), intrinsics.count_ones(bits)
         read = simd.bits_at_most(data, 3, 1, 99), simd.bits_with(data, 5, 4)
-        simd.shuffle_bytes(data, 80, 100, order)
         return counts, intrinsics.pop_lowest_bit(bits), read, quotient(bits, 16)
 
-    data, order = rng.integers(256, size=128, dtype=np.uint8), rng.permutation(16).astype(np.uint8)
+    data = rng.integers(256, size=128, dtype=np.uint8)
     data[3] = 255  # Wraps round to 0.
     is_low = np.packbits(data[3:67] + np.uint8(1) <= 99, bitorder="little")
     read = is_low.view("<i8")[0], np.packbits(data[5:69] & 4, bitorder="little").view("<i8")[0]
-    assert compute(data, order, 0b101100) == ((58, 3), (2, 0b101000), read, 2)
-    assert_array_equal(data[100:116], data[80:96][order])
+    assert compute(data, 0b101100) == ((58, 3), (2, 0b101000), read, 2)
 
 
 def test_unchecked_reads_are_checked_when_bounds_are():
@@ -86,12 +84,10 @@ def test_unchecked_reads_are_checked_when_bounds_are():
             return intrinsics.unchecked_slice(data, first, 2)[0]
         if kind == 1:
             return simd.bits_with(data, first, 1)
-        if kind == 2:
-            simd.shuffle_bytes(data, 0, first, np.zeros(16, np.uint8))
-        return simd.movemask(simd.load(data, first * (kind == 3)) > 0)
+        return simd.movemask(simd.load(data, first) > 0)
 
     data = np.zeros(80, np.int32)
-    for kind, last in enumerate([78, 16, 76, 80 - LANES]):
+    for kind, last in enumerate([78, 16, 80 - LANES]):
         assert read(kind, data, last) == 0
         for first in (-1, last + 1):
             with pytest.raises(IndexError):

@@ -74,8 +74,9 @@ def test_buckets_that_span_tiles(response, is_sparse):
 
 @pytest.mark.parametrize("strategy", ["sorted, then plain", "buckets, then plain"])
 @pytest.mark.parametrize("weight", [0, 1], ids=["one bag", "a bag each"])
-def test_every_forest_in_the_lanes(strategy, weight):
-    assert_same_trees(Case(0, strategy, "numbers", 9, 8, n_forests=37, weight=weight), range(37))
+@pytest.mark.parametrize("response", ["numbers", 2])
+def test_every_forest_in_the_lanes(strategy, weight, response):
+    assert_same_trees(Case(0, strategy, response, 9, 8, n_forests=37, weight=weight), range(37))
 
 
 @pytest.mark.parametrize("strategy", ["sorted", "buckets", "histograms"])
@@ -106,7 +107,7 @@ def test_rows_that_are_drawn_often(strategy, weight):
         {"caches_all_scans": False},
         {"max_lane_splits": 4},
         {"max_stack_height": 1},
-        {"max_vectors": 1},
+        {"max_passes": 1},
         {"min_step_rows": 200},
     ],
     ids=str,

@@ -169,28 +169,6 @@ def bits_with(_: Any, array: Any, first: Any, mask: Any) -> Any:
 
 
 @intrinsic
-def shuffle_bytes(_: Any, array: Any, source: Any, target: Any, order: Any) -> Any:
-    """Copy 16 bytes from `array[source]` on to `array[target]` on, in the `order` of 16 indices."""
-    vector, length = _VectorType(types.uint8, 16).llvm(), 128 // array.dtype.bitwidth
-
-    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        read, written = (
-            pointer_to(context, builder, array, arguments[0], at, length) for at in arguments[1:3]
-        )
-        picks = context.make_array(order)(context, builder, arguments[3]).data
-        values, picks = (
-            builder.load(builder.bitcast(at, vector.as_pointer()), align=1) for at in (read, picks)
-        )
-        moved = vector(None)
-        for lane in map(_INT32, range(16)):
-            value = builder.extract_element(values, builder.extract_element(picks, lane))
-            moved = builder.insert_element(moved, value, lane)
-        builder.store(moved, builder.bitcast(written, vector.as_pointer()), align=1)
-
-    return types.none(array, types.intp, types.intp, order), lower
-
-
-@intrinsic
 def splat(_: Any, scalar: Any) -> Any:
     """Fill `LANES` lanes with a number, as float32 or int32."""
     vector = _VectorType(types.float32 if isinstance(scalar, types.Float) else types.int32, LANES)

@@ -1,6 +1,6 @@
 """A column as runs of samples that share a level, which `listing` writes once for all the lanes.
 
-A level is a bin plus one, modulo 256, so the missing values have level 0. The fullest level is not
+A level is a bin plus one, modulo 256, so the missing values have level 0. A very full level is not
 listed, since its sums follow from the others': a sparse column costs only its entries. Samples are
 listed one tile after another, so that what a run points at is in the CPU's cache.
 
@@ -21,13 +21,14 @@ from .lanes import BLOCK, MAX_OFFSETS, OFFSET_SCALE, load_at
 
 MAX_TILE = MAX_OFFSETS - WORD
 MAX_BUCKET_COUNT = 255
+NO_LEVEL = 256
 _UNCACHED_COLUMNS = 32
 
 _LISTING = np.dtype(
     [
         ("generation", np.int64),  # Of the bags for which it was made.
         ("n_buckets", np.uint32),
-        ("unlisted_level", np.uint32),
+        ("unlisted_level", np.uint32),  # Or NO_LEVEL.
     ]
 )
 _RUN = np.dtype([("stop", np.uint32), ("bucket", np.uint32)])  # It starts where the last stopped.
@@ -45,9 +46,10 @@ class Buckets(NamedTuple):
     in_use: Records  # One element.
     max_blocks: int  # Of one column.
     empty_offset: int
+    all_offsets: UInt16s  # To sample 0, 1, 2, ...
     # For the tile that is being listed:
     entry_offsets: UInt16s
-    entry_levels: UInt8s
+    entry_bins: UInt8s
     tallies: Int64s  # (levels,), as are the rest: the counts, above 32 bits for the positions.
     cursors: UInt32s
     open_buckets: UInt32s
@@ -72,6 +74,7 @@ def allocate_buckets(job: Job) -> Buckets:
         np.zeros(1, _IN_USE),
         max_blocks,
         longest * OFFSET_SCALE,
+        np.arange(longest, dtype=np.uint16) * OFFSET_SCALE,
         np.empty(longest + 1, np.uint16),
         np.empty(longest + 1, np.uint8),
         np.empty(256, np.int64),

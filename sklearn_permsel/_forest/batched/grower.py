@@ -34,6 +34,7 @@ from .lanes import (
     min_reliable_gain,
     put_node_in_lane,
     quantize,
+    vectors_per_pass,
 )
 from .sorted_scans import NO_ROW_ORDER, RowOrder, sort_rows
 from .split_buckets import BucketScratch, allocate_bucket_search, search_buckets
@@ -103,13 +104,13 @@ def grow_tops(job: Job, seed: int, candidates: Candidates, work: LaneWorkspace) 
     start_sorted(job, work.sorted)
     for forest in range(len(job.y)):
         _push_root(job, forest, work)
-    n_assigned = n_started = 0
+    n_assigned, n_started, multiple = 0, 0, LANES * vectors_per_pass(job)
     for candidate_set in range(FIRST_OWN_CANDIDATE_SET):
         n_assigned, n_started = _assign_lanes(job, n_assigned, n_started, work)
         if n_assigned == 0:
             break
-        # Forests that would leave a vector half empty wait for a later step.
-        n_lanes = n_assigned if n_assigned < LANES else n_assigned & -LANES
+        # Forests that would leave a pass half empty wait for a later step.
+        n_lanes = n_assigned if n_assigned < multiple else n_assigned & -multiple
         if _count_waiting_rows(n_lanes, work) < job.strategy.min_step_rows:
             _leave_lanes(job, n_lanes, work)
             continue

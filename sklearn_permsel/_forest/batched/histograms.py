@@ -11,7 +11,7 @@ from ..criterion import NO_GAIN
 from ..job import Job
 from ..sampling import Candidates, column_of, make_scan
 from .bitsets import Samples
-from .buckets import Buckets, allocate_buckets, level_of, sum_run
+from .buckets import NO_LEVEL, Buckets, allocate_buckets, level_of, sum_run
 from .categories import CategoryScratch, allocate_categories, score_categories
 from .lanes import BLOCK, OFFSET_SCALE, Lanes, load_best, store_best, update_best
 from .listing import list_column
@@ -79,7 +79,10 @@ def _fill_unlisted_level(
     column: int, n_levels: int, vector: int, scratch: HistogramScratch
 ) -> None:
     """Give it the rest of each node, whose residuals add up to zero but for rounding."""
-    at, histogram = scratch.buckets.listings[column].unlisted_level * LANES, scratch.histogram
+    unlisted, histogram = scratch.buckets.listings[column].unlisted_level, scratch.histogram
+    if unlisted == NO_LEVEL:
+        return
+    at = unlisted * LANES
     for plane in range(len(histogram)):
         rest = simd.splat(0.0) if plane else simd.load(scratch.lanes.sizes, vector * LANES)
         for level in range(n_levels):

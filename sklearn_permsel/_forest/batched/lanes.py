@@ -70,7 +70,8 @@ class Mean(NamedTuple):
 
 
 def allocate_lanes(job: Job, samples: Samples) -> Lanes:
-    n_vectors = min(math.ceil(len(job.y) / LANES), job.strategy.max_vectors)
+    width = vectors_per_pass(job)
+    n_vectors = width * min(math.ceil(len(job.y) / (width * LANES)), job.strategy.max_passes)
     n_lanes, n_samples, n_outputs = n_vectors * LANES, len(samples.rows), job.encoding.n_outputs
     return Lanes(
         forests=np.zeros(n_lanes, np.uint32),
@@ -88,6 +89,13 @@ def allocate_lanes(job: Job, samples: Samples) -> Lanes:
 
 
 @inlined
+def vectors_per_pass(job: Job) -> int:
+    """Return how many share a pass over a column. See `quartets`."""
+    has_two_classes = job.encoding.has_two_values and not job.encoding.is_multiclass
+    return 2 if has_two_classes and not job.strategy.sorts_rows else 1
+
+
+@inlined
 def count_vectors(n_lanes: int) -> int:
     return quotient(n_lanes + LANES - 1, LANES)
 
@@ -99,10 +107,15 @@ def load_at(plane: Any, offset: Any) -> Vector:
 
 
 def quantize(y: Int32s, encoding: Encoding, sorts_rows: bool) -> NDArray[np.signedinteger]:
-    """Round the fixed-point y (forests, rows): to 24 bits for sorted scans, to 16 for buckets."""
+    """Round the fixed-point y (forests, rows): to 24 bits for sorted scans, to 16 for buckets.
+
+    Classes keep their numbers, and buckets take any two values as classes.
+    """
     n_quanta, kind = (Y_RANGE, np.int32) if sorts_rows else (Y_RANGE // BUCKET_QUANTUM, np.int16)
     if encoding.is_multiclass:
         return y.astype(kind)
+    if encoding.has_two_values and not sorts_rows:
+        return (y > 0).astype(kind)
     quantum, rounded = encoding.one // n_quanta, np.empty(y.shape, kind)
     # Each row rounds up by its own chance, or the errors of tied values would all add up.
     bits = np.asarray(np.random.PCG64(_DITHER_SEED).random_raw(y.shape[1]))
@@ -179,7 +192,7 @@ def gain_unit(size: int, encoding: Encoding) -> float:
 @inlined
 def min_reliable_gain(size: int, job: Job) -> float:
     """Return the lane's gain below which the rounding of y may have chosen the split."""
-    quantum = 1 if job.strategy.sorts_rows or job.encoding.is_multiclass else BUCKET_QUANTUM
+    quantum = 1 if job.strategy.sorts_rows or job.encoding.has_two_values else BUCKET_QUANTUM
     return (_MIN_QUANTA * quantum) ** 2 / size
 
 

@@ -1,19 +1,26 @@
 """Listing a column as `buckets`: a counting sort of its samples by level, one tile at a time."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from .._compiler import inlined, kernel, quotient, signed, unsigned
-from ..arrays import UInt8s, UInt32s
+from ..arrays import UInt8s, UInt16s, UInt32s
 from ..columns import SparseColumns
 from ..job import Job
 from .bitsets import MAX_COUNT, Samples, cache_bins
-from .buckets import MAX_BUCKET_COUNT, Buckets, count_tiles, tile_start
+from .buckets import MAX_BUCKET_COUNT, NO_LEVEL, Buckets, count_tiles, tile_start
 from .lanes import BLOCK, OFFSET_SCALE
 
 # A sample takes one position for every so many of its count, so that any block fits a bucket.
 _COUNT_PER_POSITION = 16
 assert MAX_COUNT + (BLOCK - 1) * _COUNT_PER_POSITION <= MAX_BUCKET_COUNT
 assert MAX_COUNT <= BLOCK * _COUNT_PER_POSITION
+
+
+class _Entries(NamedTuple):
+    offsets: UInt16s  # May go on beyond the last.
+    bins: UInt8s
 
 
 @inlined
@@ -45,11 +52,11 @@ def _list_afresh(job: Job, column: int, samples: Samples, buckets: Buckets) -> N
     for tile in range(count_tiles(samples)):
         first, stop = tile_start(tile, samples), tile_start(tile + 1, samples)
         own = range(first, min(stop, samples.n_samples[0]))
-        n_entries, n_read = _write_entries(
+        entries, n_read = _find_entries(
             job, job.columns.sparse, column, own, n_read, samples, buckets
         )
         counts = samples.max_counts[first:]
-        _place_entries(n_entries, n_levels, counts, buckets)
+        _place_entries(entries, n_levels, counts, buckets)
         for level in range(n_levels):
             if buckets.tallies[level]:
                 _add_runs(column, level, n_levels, counts, buckets)
@@ -57,7 +64,7 @@ def _list_afresh(job: Job, column: int, samples: Samples, buckets: Buckets) -> N
 
 
 @inlined
-def _write_entries(
+def _find_entries(
     job: Job,
     sparse: SparseColumns | None,
     column: int,
@@ -65,48 +72,45 @@ def _write_entries(
     n_read: int,
     samples: Samples,
     buckets: Buckets,
-) -> tuple[int, int]:
-    """Write a tile's samples outside the unlisted level, and return their number.
+) -> tuple[_Entries, int]:
+    """Return the samples of a tile that are to be listed.
 
     Of a sparse column, `n_read` entries lie in earlier tiles. The new number is returned too.
     """
     listing, n_entries = buckets.listings[column], unsigned(0)
-    offsets, levels = buckets.entry_offsets, buckets.entry_levels
+    offsets, kept_bins = buckets.entry_offsets, buckets.entry_bins
     if sparse is None:
         bins = samples.bins[cache_bins(job.columns, column, samples), tile.start : tile.stop]
         if tile.start == 0:
-            last_bin = job.columns.n_bins[column] - 1
-            listing.unlisted_level = np.uint8(_bin_to_skip(bins, last_bin, buckets.cursors) + 1)
-        unlisted = listing.unlisted_level
+            listing.unlisted_level = _level_to_skip(bins, buckets.cursors)
+        if listing.unlisted_level == NO_LEVEL:
+            return _Entries(buckets.all_offsets, bins), 0
+        unlisted_bin = np.uint8(listing.unlisted_level - 1)
         for sample in range(len(bins)):
-            level = np.uint8(bins[sample] + 1)
-            offsets[n_entries], levels[n_entries] = sample * OFFSET_SCALE, level
-            n_entries += unsigned(level != unlisted)
-        return signed(n_entries), 0
+            offsets[n_entries], kept_bins[n_entries] = sample * OFFSET_SCALE, bins[sample]
+            n_entries += unsigned(bins[sample] != unlisted_bin)
+        return _Entries(offsets, kept_bins[:n_entries]), 0
     listing.unlisted_level = np.uint8(sparse.default_bins[column] + 1)
-    own = slice(sparse.starts[column] + n_read, sparse.starts[column + 1])
-    rows, bins, last_row = sparse.rows[own], sparse.bins[own], samples.rows[tile.stop - 1]
-    for i in range(len(rows)):
-        if rows[i] > last_row:
-            return signed(n_entries), n_read + i
-        sample = samples.of_row[rows[i]]
-        offsets[n_entries], levels[n_entries] = (sample - tile.start) * OFFSET_SCALE, bins[i] + 1
+    entry, stop = sparse.starts[column] + n_read, sparse.starts[column + 1]
+    while entry < stop and sparse.rows[unsigned(entry)] <= samples.rows[unsigned(tile.stop - 1)]:
+        sample = samples.of_row[sparse.rows[unsigned(entry)]]
+        offsets[n_entries] = (sample - tile.start) * OFFSET_SCALE
+        kept_bins[n_entries], entry = sparse.bins[unsigned(entry)], entry + 1
         n_entries += unsigned(sample < tile.stop)  # Out of the bag, the numbers are higher.
-    return signed(n_entries), n_read + len(rows)
+    return _Entries(offsets, kept_bins[:n_entries]), entry - sparse.starts[column]
 
 
 @inlined
-def _bin_to_skip(bins: UInt8s, last_bin: int, tallies: UInt32s) -> int:
-    """Return the fullest in some samples, with a start for the last, which costs least to skip."""
-    fullest = signed(np.uint8(last_bin))
+def _level_to_skip(bins: UInt8s, tallies: UInt32s) -> int:
+    """Return the fullest level in some samples, or NO_LEVEL if it is not worth leaving out."""
+    fullest, step = signed(0), 1 + len(bins) // 64
     for bin_index in range(len(tallies)):
         tallies[bin_index] = 0
-    tallies[fullest] = 4
-    for sample in range(0, len(bins), 1 + len(bins) // 64):
+    for sample in range(0, len(bins), step):
         own = bins[unsigned(sample)]
         tallies[own] += 1
         fullest = signed(own) if tallies[own] > tallies[unsigned(fullest)] else fullest
-    return fullest
+    return (fullest + 1) & 255 if 4 * step * tallies[unsigned(fullest)] > len(bins) else NO_LEVEL
 
 
 @inlined
@@ -125,25 +129,25 @@ def _blocks_for(tally: int) -> int:
 
 
 @inlined
-def _place_entries(n_entries: int, n_levels: int, counts: UInt8s, buckets: Buckets) -> None:
+def _place_entries(entries: _Entries, n_levels: int, counts: UInt8s, buckets: Buckets) -> None:
     """Fill new blocks with a tile's entries, by level."""
     tallies, cursors, n_positions = buckets.tallies, buckets.cursors, 0
     for level in range(n_levels):
         tallies[level] = 0
-    for i in range(n_entries):
-        count = _count_at(buckets.entry_offsets[i], counts)
-        tallies[buckets.entry_levels[i]] += (count << 32) | _positions_for(count)
+    for i in range(len(entries.bins)):
+        count = _count_at(entries.offsets[i], counts)
+        tallies[np.uint8(entries.bins[i] + 1)] += (count << 32) | _positions_for(count)
     for level in range(n_levels):
         cursors[level] = n_positions
         n_positions += _blocks_for(tallies[level]) * BLOCK
     offsets = buckets.offsets[buckets.in_use[0].n_blocks * BLOCK :]
     for position in range(n_positions):
         offsets[position] = buckets.empty_offset
-    for i in range(n_entries):
-        offset, level = buckets.entry_offsets[i], buckets.entry_levels[i]
-        position = cursors[level]
+    for i in range(len(entries.bins)):
+        offset, own = entries.offsets[i], np.uint8(entries.bins[i] + 1)
+        position = cursors[own]
         offsets[position] = offset
-        cursors[level] = position + _positions_for(_count_at(offset, counts))
+        cursors[own] = position + _positions_for(_count_at(offset, counts))
 
 
 @inlined

@@ -16,7 +16,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._compiler import LANES, Vector, aligned_zeros, inlined, kernel, quotient, signed, simd, unsigned
+from .._compiler import (
+    LANES,
+    Vector,
+    aligned_zeros,
+    inlined,
+    kernel,
+    quotient,
+    signed,
+    simd,
+    unsigned,
+)
 from .._compiler.intrinsics import local_array, memory_barrier, unchecked_slice
 from ..arrays import Bools, Float32s, Int32s, Records, UInt16s
 from ..criterion import TIE_MARGIN
@@ -58,7 +68,7 @@ class Group(NamedTuple):
     block_bits: int  # Block b of scan s has flag number (s << block_bits) + b.
 
 
-class _Path(NamedTuple):
+class _Shared(NamedTuple):
     """What all the scans of a group share, for one vector."""
 
     offsets: UInt16s
@@ -67,9 +77,7 @@ class _Path(NamedTuple):
     limits: Vector
 
 
-class _Walk(NamedTuple):
-    """One scan."""
-
+class _Scan(NamedTuple):
     start: int  # In the offsets.
     first_flag: int
     n_blocks: int
@@ -216,50 +224,61 @@ def _follow_scans(
     group: Group, offsets: UInt16s, vector: int, n_pairs: int, prefilter: Prefilter
 ) -> None:
     """Take two scans at a time, so that an addition need not wait for the one before."""
-    origins, limits = simd.load(prefilter.origins, vector * LANES), simd.load(prefilter.limits, vector * LANES)
-    path = _Path(offsets, prefilter.moves[vector], n_pairs, limits)
+    origins, limits = (
+        simd.load(prefilter.origins, vector * LANES),
+        simd.load(prefilter.limits, vector * LANES),
+    )
+    shared = _Shared(offsets, prefilter.moves[vector], n_pairs, limits)
     for index in range(0, len(group.ready), 2):
-        one, other = _start_walk(group, index, path, prefilter), _start_walk(group, index + 1, path, prefilter)
+        one, other = (
+            _start_scan(group, index, shared, prefilter),
+            _start_scan(group, index + 1, shared, prefilter),
+        )
         one_point = other_point = origins
-        n_shared = min(one.n_blocks, other.n_blocks)
-        for block in range(n_shared):
-            one_point = _follow_block(one, block, one_point, path, prefilter)
-            other_point = _follow_block(other, block, other_point, path, prefilter)
-        longer, point = (one, one_point) if one.n_blocks > n_shared else (other, other_point)
-        for block in range(n_shared, longer.n_blocks):
-            point = _follow_block(longer, block, point, path, prefilter)
+        n_both = min(one.n_blocks, other.n_blocks)
+        for block in range(n_both):
+            one_point = _follow_block(one, block, one_point, shared, prefilter)
+            other_point = _follow_block(other, block, other_point, shared, prefilter)
+        longer, point = (one, one_point) if one.n_blocks > n_both else (other, other_point)
+        for block in range(n_both, longer.n_blocks):
+            point = _follow_block(longer, block, point, shared, prefilter)
 
 
 @inlined
-def _start_walk(group: Group, index: int, path: _Path, prefilter: Prefilter) -> _Walk:
+def _start_scan(group: Group, index: int, shared: _Shared, prefilter: Prefilter) -> _Scan:
     """Beyond the group's last scan, there is one without blocks."""
     if index == len(group.ready):
-        return _Walk(signed(0), signed(0), signed(0))
+        return _Scan(signed(0), signed(0), signed(0))
     info, first = group.ready[unsigned(index)], first_flag(group, index)
-    for pair in range(1, path.n_pairs):
+    for pair in range(1, shared.n_pairs):
         simd.store(prefilter.points[unsigned(pair)], first * LANES, simd.splat(0))
-    return _Walk(info.start, first, signed(info.n_blocks))
+    return _Scan(info.start, first, signed(info.n_blocks))
 
 
 @inlined
-def _follow_block(walk: _Walk, number: int, point: Vector, path: _Path, prefilter: Prefilter) -> Vector:
+def _follow_block(
+    scan: _Scan, number: int, point: Vector, shared: _Shared, prefilter: Prefilter
+) -> Vector:
     """Flag one block, and return where the first pair ends. The others are kept in `points`."""
-    block, flag = unchecked_slice(path.offsets, walk.start + number * BLOCK, BLOCK), walk.first_flag + number
+    block, flag = (
+        unchecked_slice(shared.offsets, scan.start + number * BLOCK, BLOCK),
+        scan.first_flag + number,
+    )
     distances = local_array(np.int32, BLOCK_LANES)
     simd.store(prefilter.points[0], flag * LANES, point)
     for i in range(BLOCK):
-        point = simd.add_pairs(point, load_at(path.moves[0], block[i]))
+        point = simd.add_pairs(point, load_at(shared.moves[0], block[i]))
         simd.store(distances, i * LANES, simd.squared_norm(point))
-    for pair in range(1, path.n_pairs):
+    for pair in range(1, shared.n_pairs):
         points = unchecked_slice(prefilter.points[unsigned(pair)], flag * LANES, 2 * LANES)
         further = simd.load(points, 0)
         for i in range(BLOCK):
-            further = simd.add_pairs(further, load_at(path.moves[unsigned(pair)], block[i]))
+            further = simd.add_pairs(further, load_at(shared.moves[unsigned(pair)], block[i]))
             simd.add_to(distances, i * LANES, simd.squared_norm(further))
-        if number + 1 < walk.n_blocks:
+        if number + 1 < scan.n_blocks:
             simd.store(points, LANES, further)
     farthest = simd.load(distances, 0)
     for i in range(1, BLOCK):
         farthest = simd.maximum(simd.load(distances, i * LANES), farthest)
-    prefilter.flags[unsigned(flag)] = simd.movemask(farthest > path.limits)
+    prefilter.flags[unsigned(flag)] = simd.movemask(farthest > shared.limits)
     return point

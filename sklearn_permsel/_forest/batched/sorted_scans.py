@@ -12,13 +12,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._memory_limit import require_memory
-from .._compiler import inlined, kernel, quotient, signed, simd, unsigned
-from .._compiler.intrinsics import count_ones, memory_barrier, prefetch, unchecked_slice
+from .._compiler import inlined, kernel, quotient, signed, unsigned
+from .._compiler.intrinsics import (
+    local_array,
+    memory_barrier,
+    prefetch,
+    unchecked_slice,
+)
 from ..arrays import Indices, Int32s, Int64s, Records, UInt16s, UInt32s
 from ..features import MISSING_BIN, BinnedFeatures, feature_chunks
 from ..job import Job
 from ..sampling import Candidates, column_of, missing_go_to_left
-from .bitsets import WORD, Samples, claim_slot, stamp_of
+from .bitsets import Samples, claim_slot, stamp_of
 from .buckets import MAX_TILE
 from .lanes import BLOCK, OFFSET_SCALE
 from .residuals import Block
@@ -39,10 +44,6 @@ _SCAN_INFO = np.dtype(
     ],
     align=True,
 )
-
-# For each choice among eight offsets, the order of their bytes that puts the chosen ones first.
-_IS_LEFT_OUT = 1 - ((np.arange(256)[:, None] >> (np.arange(16) // 2)) & 1)
-_CHOSEN_FIRST = np.argsort(_IS_LEFT_OUT, axis=1, kind="stable").astype(np.uint8)
 
 
 class RowOrder(NamedTuple):
@@ -150,23 +151,20 @@ def prepare_scan(
 @kernel
 def _list_in_bag(rows: UInt16s, offsets: UInt16s, n_samples: int, listed: UInt16s) -> int:
     """List the offsets of the in-bag `rows`, and then of the last row; count all but that one."""
-    n_rows, length = len(rows) - 1, 0
-    for first in range(0, n_rows - 7, 8):
-        for i in range(8):
-            listed[unsigned(first + i)] = offsets[rows[unsigned(first + i)]]
-            memory_barrier()
-    for i in range(n_rows & -8, n_rows):
-        listed[unsigned(i)] = offsets[rows[unsigned(i)]]
+    n_rows, length, limit = len(rows) - 1, unsigned(0), np.uint16(n_samples * OFFSET_SCALE)
+    block = local_array(np.uint16, BLOCK)
+    for first in range(0, n_rows - BLOCK + 1, BLOCK):
+        for i in range(BLOCK):  # Reads before writes.
+            block[i] = offsets[rows[unsigned(first + i)]]
         memory_barrier()
-    for first in range(0, n_rows, WORD):  # Close the gaps, eight offsets at a time.
-        is_in_bag = simd.bits_at_most(listed, first, 0, n_samples * OFFSET_SCALE - 1)
-        is_in_bag &= -1 if n_rows - first >= WORD else (1 << (n_rows - first)) - 1
-        for run in range(0, WORD, 8):
-            chosen = np.uint8(is_in_bag >> run)
-            simd.shuffle_bytes(listed, first + run, length, _CHOSEN_FIRST[chosen])
-            length += count_ones(chosen)
-    listed[unsigned(length)] = offsets[rows[unsigned(n_rows)]]
-    return length
+        for i in range(BLOCK):
+            listed[length] = block[i]
+            length += unsigned(block[i] < limit)
+    for i in range(n_rows & -BLOCK, n_rows):
+        listed[length] = offset = offsets[rows[unsigned(i)]]
+        length += unsigned(offset < limit)
+    listed[length] = offsets[rows[unsigned(n_rows)]]
+    return signed(length)
 
 
 @inlined

@@ -3,8 +3,8 @@
 One vector addition adds a sample to its bucket in all lanes. The buckets' sums are then unpacked
 into the column's histogram.
 
-A sample's packed y is one int32: count * y, above a byte for the count. With more than two classes
-it is some `quartets` instead.
+A sample's packed y is one int32: count * y, above a byte for the count. With classes it is some
+`quartets` instead.
 """
 
 import math
@@ -36,6 +36,7 @@ from .lanes import (
     load_sample,
     mean_of,
     store_mean,
+    vectors_per_pass,
 )
 from .listing import has_room, list_column
 
@@ -73,12 +74,15 @@ def search_buckets(
     if scratch is None:
         return
     histograms, first = scratch.histograms, 0
+    n_vectors, width = count_vectors(n_lanes), vectors_per_pass(job)
     while first < len(candidates.columns):
         n_ready = _list_some(job, candidates.columns[first:], histograms)
         ready = candidates.columns[first : first + n_ready]
-        for vector in range(count_vectors(n_lanes)):
+        for vector in range(0, n_vectors, width):
             mean = _fill_buckets(job, ready, vector, scratch)
-            _score_buckets(job, first, ready, mean, vector, scratch)
+            _score_buckets(
+                job, first, ready, mean, range(vector, min(vector + width, n_vectors)), scratch
+            )
         first += n_ready
 
 
@@ -96,23 +100,27 @@ def _list_some(job: Job, columns: UInt32s, scratch: HistogramScratch) -> int:
 
 @inlined
 def _score_buckets(
-    job: Job, first_candidate: int, ready: UInt32s, mean: Mean, vector: int, scratch: BucketScratch
+    job: Job,
+    first_candidate: int,
+    ready: UInt32s,
+    mean: Mean,
+    vectors: range,
+    scratch: BucketScratch,
 ) -> None:
-    """Improve on one vector's best splits with the `ready` columns, and clear their sums."""
+    """Improve on the best splits of a pass with the `ready` columns, and clear their sums."""
     histograms, start = scratch.histograms, 0
     for i in range(len(ready)):
         column, candidate = unsigned(ready[i]), first_candidate + i
         listing, n_bins = histograms.buckets.listings[column], signed(job.columns.n_bins[column])
         has_one_scan = not (job.columns.is_category[column] or job.columns.has_missing[column])
-        are_in_order = listing.n_buckets == n_bins + 1 and listing.unlisted_level == n_bins
-        if job.encoding.is_multiclass and has_one_scan and are_in_order:
-            bins = range(start + 1, start + 1 + n_bins)
-            quartets.score_bins(
-                scratch.sums, bins, make_scan(candidate, 0), vector, histograms.lanes
-            )
-        else:
-            _unpack_buckets(job, column, start, mean, vector, scratch)
-            score_histogram(job, candidate, column, vector, histograms)
+        are_in_order = listing.n_buckets == n_bins + 1 and listing.unlisted_level >= n_bins
+        for vector in vectors:
+            if job.encoding.has_two_values and has_one_scan and are_in_order:
+                bins, scan = range(start + 1, start + 1 + n_bins), make_scan(candidate, 0)
+                quartets.score_bins(scratch.sums, bins, scan, vector, histograms.lanes)
+            else:
+                _unpack_buckets(job, column, start, mean, vector, scratch)
+                score_histogram(job, candidate, column, vector, histograms)
         for quartet in range(len(scratch.sums)):
             for bucket in range(start, start + listing.n_buckets):
                 simd.store(scratch.sums[quartet], bucket * LANES, simd.splat(0))
@@ -122,9 +130,9 @@ def _score_buckets(
 
 @kernel
 def _fill_buckets(job: Job, ready: UInt32s, vector: int, scratch: BucketScratch) -> Mean:
-    """Add up one vector's members in the `ready` columns' buckets, and store the nodes' means.
+    """Add up the members of a pass in the `ready` columns' buckets, and store the nodes' means.
 
-    With one output, its mean is also returned, in quanta and more exactly.
+    With numbers, their mean is also returned, in quanta and more exactly.
     """
     samples, lanes = scratch.histograms.samples, scratch.histograms.lanes
     total, sizes = Total(simd.splat(0), simd.splat(0.0)), simd.load(lanes.sizes, vector * LANES)
@@ -133,7 +141,7 @@ def _fill_buckets(job: Job, ready: UInt32s, vector: int, scratch: BucketScratch)
     for tile in range(count_tiles(samples)):
         own = range(tile_start(tile, samples), tile_start(tile + 1, samples), HALF_WORD)
         for quartet in range(len(scratch.sums)):
-            if job.encoding.is_multiclass:
+            if job.encoding.has_two_values:
                 quartets.write_tile(
                     own, vector, quartet, scratch.tile, scratch.class_sizes, samples, lanes
                 )
@@ -141,11 +149,11 @@ def _fill_buckets(job: Job, ready: UInt32s, vector: int, scratch: BucketScratch)
                 total = _write_numbers(own, vector, total, scratch)
             _add_tile(ready, tile, scratch.sums[quartet], scratch)
     mean = mean_of(total, sizes)
-    store_mean(lanes, vector, 0, Mean(mean.whole * BUCKET_QUANTUM, mean.rest * BUCKET_QUANTUM))
-    if job.encoding.is_multiclass:
-        for at in range(0, job.encoding.n_outputs * LANES, LANES):
-            shares = simd.load(scratch.class_sizes, at) / simd.maximum(sizes, simd.splat(1.0))
-            simd.store(lanes.means[vector], at, shares * Y_RANGE)
+    if job.encoding.has_two_values:
+        for each in range(vector, vector + vectors_per_pass(job)):
+            quartets.store_shares(scratch.class_sizes, each, lanes)
+    else:
+        store_mean(lanes, vector, 0, Mean(mean.whole * BUCKET_QUANTUM, mean.rest * BUCKET_QUANTUM))
     return mean
 
 
@@ -193,11 +201,12 @@ def _unpack_bucket(
     job: Job, bucket: int, level: int, adds: bool, mean: Mean, vector: int, scratch: BucketScratch
 ) -> None:
     histogram, at = scratch.histograms.histogram, bucket * LANES
-    if job.encoding.is_multiclass:
-        sizes = quartets.count_all(scratch.sums, at)
+    if job.encoding.has_two_values:
+        first = quartets.first_byte(vector, scratch.histograms.lanes)
+        sizes = quartets.count_all(scratch.sums, at, first)
         for output in range(job.encoding.n_outputs):
             expected = sizes * load_mean(scratch.histograms.lanes, vector, output)
-            residuals = quartets.count_class(scratch.sums, at, output) * Y_RANGE - expected
+            residuals = quartets.count_class(scratch.sums, at, first + output) * Y_RANGE - expected
             _write_level(histogram[unsigned(1 + output)], level, residuals, adds)
     else:
         packed = simd.load(scratch.sums[0], at)
