@@ -171,9 +171,9 @@ def test_shuffled_residuals_are_those_of_freedman_and_lane(rng):
 def test_the_logistic_fit_matches_scikit_learns(rng):
     covariates = rng.normal(size=(3, 200))
     y = rng.random(200) < special.expit(covariates[0] - 1)
-    expected = (
-        LogisticRegression(C=1e9, tol=1e-9).fit(covariates.T, y).decision_function(covariates.T)
-    )
+    # Heavy weights drown the penalty, whose parameter has another name from scikit-learn 1.10 on.
+    model = LogisticRegression(tol=1e-9).fit(covariates.T, y, sample_weight=np.full(200, 1e9))
+    expected = model.decision_function(covariates.T)
     assert_allclose(fit_logistic(centred_span(covariates), y * 1.0, 1e-9), expected, atol=1e-3)
 
 
