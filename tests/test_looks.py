@@ -16,6 +16,7 @@ from sklearn_permsel._input.target import Target
 from sklearn_permsel._looks import products, residuals, statistics, tails
 from sklearn_permsel._looks.combination import Combination, Look
 from sklearn_permsel._looks.responses import fixed_point, read_responses, shuffle_response
+from sklearn_permsel._looks.thresholds import Thresholds
 from sklearn_permsel._parallel import Runner
 
 N = 96
@@ -213,6 +214,16 @@ def test_calibration_gives_the_tail_among_the_shuffles_and_keeps_the_order(rng, 
     is_judged = (counted > 3) & (counted < 7)
     assert_allclose(found[:, 1:].ravel()[is_judged], counted[is_judged], atol=0.2)
     assert (np.diff(found.ravel()[np.argsort(values, axis=None)]) > -1e-5).all()
+
+
+@pytest.mark.parametrize("n_thresholds", [1, 300])
+def test_thresholds_count_all_that_reach_them_and_none_far_below(rng, n_thresholds):
+    ascending = np.sort(rng.choice(np.exp(rng.normal(0, 10, 200)), n_thresholds)).astype(np.float32)
+    near = ascending * rng.uniform(0.999, 1.001, (20, n_thresholds))
+    values = np.r_[near.ravel(), ascending, 0, 1e-30, 1e30].astype(np.float32)
+    counts = Thresholds(ascending).count_at_least(values[:, None])
+    assert (counts >= (values >= ascending[:, None]).sum(axis=1)).all()
+    assert (counts <= (values >= ascending[:, None] * (1 - 2.5e-4)).sum(axis=1)).all()
 
 
 def test_combined_pvalues_count_the_pooled_evidence(rng):

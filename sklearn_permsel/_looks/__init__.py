@@ -8,7 +8,7 @@ A *look* is one statistic on one response, computed for every feature and every 
 - `statistics`, `products`, `forest`: the looks.
 - `tails`: from a statistic to its evidence.
 - `examination`, `grouping`: one round of looks, at features or at groups of them.
-- `combination`: from all looks to one p-value a feature.
+- `combination`, `thresholds`: from all looks to one p-value a feature.
 - `residuals`: what a model of the features found leaves of y.
 
 Arrays of shape (features, 1 + shuffles) have the real response in column 0.

@@ -11,6 +11,7 @@ from scipy.special import logsumexp
 from scipy.stats import false_discovery_control
 
 from .tails import calibrate_by_stratum
+from .thresholds import Thresholds
 
 Floats = NDArray[np.float64]
 Singles = NDArray[np.float32]
@@ -22,7 +23,7 @@ _LEARNING_STEPS = 3
 _LATER_PRIOR = 0.5  # The prior weight of a later round, beside 1 for the first.
 _LUCKY = 0.98
 _TINY = 1e-12
-_CELLS_PER_CHUNK = 2**18
+_CELLS_PER_CHUNK = 2**19
 
 
 class Look(NamedTuple):
@@ -104,7 +105,9 @@ class Combination:
         with np.errstate(divide="ignore"):
             logs[tested] = np.logaddexp(logs[tested], np.log(weights) + look.values[:, 0])
         if width not in self._sums:
-            self._sums[width] = np.zeros((n_features, width), np.float32)
+            # Not np.zeros: to read such memory and then write it stalls all the threads.
+            sums = self._sums[width] = np.empty((n_features, width), np.float32)
+            list(self._map(lambda chunk: sums[chunk].fill(0), self._chunks(n_features)))
         self._mean_weights[width] += float(weights.mean())
 
     def _add_evidence(
@@ -117,7 +120,7 @@ class Combination:
             self._sums[evidence.shape[1]][tested[chunk]] += evidence
 
     def _chunks(self, n_features: int) -> list[slice]:
-        # Every chunk is searched for each feature's level, so it must hold far more values.
+        # Every chunk gives a count for each feature, so it must hold far more values.
         size = max(1, max(_CELLS_PER_CHUNK, 64 * n_features) // max(self._sums, default=1))
         return [slice(first, first + size) for first in range(0, n_features, size)]
 
@@ -173,10 +176,12 @@ class Combination:
         """
         weights = self._total_weights.astype(np.float32)
         real = np.sum([part[:, 0] for part in self._sums.values()], axis=0) / weights
-        order = np.argsort(real)  # Ascending levels are found faster.
-        levels = real[order] * np.float32(1 - 1e-4)  # Rounding must not break a tie.
+        order = np.argsort(real)[np.count_nonzero(real == 0) :]
+        if not len(order):
+            return np.ones(len(real))
+        thresholds = Thresholds(real[order] * np.float32(1 - 1e-4))  # Rounding must not break ties.
         parts = [self._pool[chunk] for chunk in self._chunks(len(self._pool))]
-        counts = reduce(np.add, self._map(partial(self._count_steps, weights, levels), parts))
+        counts = reduce(np.add, self._map(partial(self._count_steps, weights, thresholds), parts))
         shares = np.zeros(len(real))
         for width, (before, after) in zip(sorted(self._sums, reverse=True), counts, strict=True):
             share = self._mean_weights[width] / max(sum(self._mean_weights.values()), _TINY)
@@ -186,17 +191,18 @@ class Combination:
         return np.where(real > 0, np.minimum(shares, 1), 1)
 
     def _count_steps(
-        self, weights: Singles, levels: Singles, features: NDArray[np.intp]
+        self, weights: Singles, thresholds: Thresholds, features: NDArray[np.intp]
     ) -> NDArray[np.intp]:
-        """Return (widths, 2, levels): the nulls that reach a level, before and after each step."""
-        counts, so_far = np.zeros((len(self._sums), 2, len(levels)), np.intp), None
-        for step, width in enumerate(sorted(self._sums, reverse=True)):
-            null = self._sums[width][features, 1:] / weights[features, None]
-            if so_far is not None:
-                null += so_far[:, : width - 1]
-                counts[step, 0] = _count_at_least(so_far[:, : width - 1], levels)
-            counts[step, 1], so_far = _count_at_least(null, levels), null
-        return counts
+        """Return (widths, 2, thresholds): the nulls that reach each, before and after a step."""
+        counts, so_far = [], None
+        for width in sorted(self._sums, reverse=True):
+            null = self._sums[width][features, 1:]
+            null /= weights[features, None]
+            earlier = null[:, :0] if so_far is None else so_far[:, : width - 1]
+            null[:, : earlier.shape[1]] += earlier
+            counts.append([thresholds.count_at_least(earlier), thresholds.count_at_least(null)])
+            so_far = null
+        return np.array(counts)
 
 
 def _beyond_chance(look: Look, level: float) -> float:
@@ -207,7 +213,3 @@ def _beyond_chance(look: Look, level: float) -> float:
     """
     excess = np.maximum(look.values - np.float32(level), 0).sum(axis=0)
     return max(0.0, 1 - float(np.quantile(excess[1:], _LUCKY)) / max(float(excess[0]), _TINY))
-
-
-def _count_at_least(null: Singles, levels: Singles) -> NDArray[np.intp]:
-    return null.size - np.searchsorted(np.sort(null, axis=None), levels)

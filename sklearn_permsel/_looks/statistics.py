@@ -31,7 +31,7 @@ PATTERNS = {
     "levels": "levels",
     "one level": "levels",
 }
-_CELLS_PER_TASK, _SPARSE_CELLS_PER_TASK = 2**15, 2**18
+_CELLS_PER_TASK, _SPARSE_CELLS_PER_TASK = 2**16, 2**18
 _ROWS_PER_RANGE, _MIN_RANGES, _MAX_RANGES = 12, 4, 32
 _WINDOW_WIDTHS = (1, 2, 3, 4, 6, 8, 12, 16)
 
@@ -79,7 +79,7 @@ def _chunks(features: BinnedFeatures, n_versions: int) -> list[NDArray[np.intp]]
         size = max(8, _SPARSE_CELLS_PER_TASK // n_versions)
         runs = [np.arange(run.start, run.stop) for run in features.chunks(size)]
     else:
-        size = max(8, _CELLS_PER_TASK // max(n_versions, n_rows // 8))
+        size = max(8, _CELLS_PER_TASK // max(n_versions, n_rows // 4))
         runs = [np.arange(n_features)]
     # Categories may have far more levels than numbers have ranges, so they go apart.
     kinds = [run[features.is_category[run] == kind] for kind in (False, True) for run in runs]
