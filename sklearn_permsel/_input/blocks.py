@@ -11,7 +11,7 @@ from scipy import sparse
 from .._forest import feature_chunks
 from .cells import WIDER_THAN_NUMPY, Column, holds_numbers, read_array, read_series
 from .sparse_columns import Packing, SparseColumns, sparse_columns_of
-from .tables import Table, as_frame, column_labels, is_frame, take_columns
+from .tables import Table, as_frame, column_dtypes, column_labels, is_frame, take_columns
 
 Rows = NDArray[np.intp] | slice
 
@@ -66,7 +66,7 @@ def _frame_blocks(
     frame: nw.DataFrame[Any], rows: Rows, labels: list[Any], packed: bool
 ) -> Iterator[Block]:
     by_dtype: dict[Any, list[int]] = {}
-    for position, dtype in enumerate(frame.schema.values()):
+    for position, dtype in enumerate(column_dtypes(frame)):
         by_dtype.setdefault(dtype, []).append(position)
     if nw.Unknown() in by_dtype and frame.implementation.is_pandas():
         unknown = by_dtype[nw.Unknown()]

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from .cells import WIDER_THAN_NUMPY, cells_of, holds_numbers, plain_numbers
-from .tables import Table, as_frame, is_frame, take_columns
+from .tables import Table, as_frame, column_dtypes, is_frame, take_columns
 
 
 def select_columns(X: Table, columns: NDArray[np.intp], container: str) -> Table:
@@ -69,7 +69,7 @@ def _polars_column(series: nw.Series[Any]) -> Any:
 def to_array(X: Table) -> NDArray[Any]:
     """Convert a frame to numbers if all its columns are, else to objects."""
     frame = as_frame(X)
-    if all(dtype.is_numeric() and dtype not in WIDER_THAN_NUMPY for dtype in frame.schema.values()):
+    if all(dtype.is_numeric() and dtype not in WIDER_THAN_NUMPY for dtype in column_dtypes(frame)):
         values = frame.to_numpy()
         if values.dtype != object:
             return np.array(values)

@@ -77,6 +77,19 @@ def column_names(X: Table) -> list[str]:
     return labels if all(isinstance(label, str) for label in labels) else []
 
 
+def column_dtypes(frame: nw.DataFrame[Any]) -> list[Any]:
+    """Return the schema's dtypes. For pandas, where that is slow, read one column of each kind."""
+    if not frame.implementation.is_pandas():
+        return list(frame.schema.values())
+    kinds = [
+        dtype if isinstance(dtype, np.dtype) and not dtype.hasobject else position
+        for position, dtype in enumerate(frame.to_native().dtypes.tolist())
+    ]
+    examples = {kind: position for position, kind in enumerate(kinds)}
+    dtypes = dict(zip(examples, frame[:, list(examples.values())].schema.values(), strict=True))
+    return [dtypes[kind] for kind in kinds]
+
+
 def take_rows(X: Table, rows: NDArray[np.intp]) -> Table:
     """Return some rows, in a table of the same kind."""
     if is_pandas_like_dataframe(X):
