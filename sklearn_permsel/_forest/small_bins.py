@@ -19,7 +19,7 @@ from ._compiler import (
     simd,
     unsigned,
 )
-from ._compiler.intrinsics import memory_barrier, unchecked_slice
+from ._compiler.intrinsics import memory_barrier, prefetch, unchecked_slice
 from .arrays import Int64s, UInt8s, UInt32s, UInt64s
 from .job import Job
 from .lookup import ColumnView, read_bin, view_column
@@ -83,8 +83,17 @@ def gather_bins(
     if scratch.streams[unsigned(slot)] != progress.stream:
         scratch.streams[unsigned(slot)] = progress.stream
         in_bag = scratch.in_bag_rows[: scratch.n_in_bag[0]]
+        _prefetch_columns(job, candidates, scans)
         _write_bins(job, in_bag, candidates, scans, GatheredBins(bins, True))
     return GatheredBins(bins, True)
+
+
+@inlined
+def _prefetch_columns(job: Job, candidates: Candidates, scans: UInt32s) -> None:
+    for i in range(len(scans)):
+        bins = job.columns.bins[column_of(scans[i], candidates)]
+        for cache_line in range(3):
+            prefetch(bins, 64 * cache_line)
 
 
 @inlined

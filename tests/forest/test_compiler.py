@@ -77,6 +77,22 @@ def test_bit_and_byte_instructions(rng):
     assert compute(data, 0b101100) == ((58, 3), (2, 0b101000), read, 2)
 
 
+def test_values_below_a_limit_are_stored_in_order(rng):
+    @numba.njit
+    def keep(target, eight):
+        return simd.store_below(target, 2, eight, 40_000)
+
+    for is_below in np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1).astype(bool):
+        below, above = rng.integers([[0], [40_000]], [[40_000], [40_002]], (2, 8))
+        target, eight = (
+            np.full(12, 7, np.uint16),
+            np.where(is_below, below, above).astype(np.uint16),
+        )
+        count = keep(target, eight)
+        assert_array_equal(target[2 : 2 + count], eight[is_below])
+        assert_array_equal(target[[0, 1, 10, 11]], 7)
+
+
 def test_unchecked_reads_are_checked_when_bounds_are():
     @numba.njit(boundscheck=True)
     def read(kind, data, first):

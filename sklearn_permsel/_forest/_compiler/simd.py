@@ -31,6 +31,11 @@ _ELEMENTS = {
     types.int16: _INT16,
     types.boolean: ir.IntType(1),
 }
+# For each mask of eight uint16, the bytes of those whose bit is set, and then any others.
+_BYTES_TO_KEEP = b"".join(
+    bytes(byte for byte in range(16) if mask >> (byte // 2) & 1).ljust(16, b"\0")
+    for mask in range(256)
+)
 
 
 class _VectorType(types.Type):
@@ -166,6 +171,35 @@ def bits_with(_: Any, array: Any, first: Any, mask: Any) -> Any:
         )
 
     return types.int64(array, types.intp, array.dtype), lower
+
+
+@intrinsic
+def store_below(_: Any, array: Any, first: Any, eight: Any, limit: Any) -> Any:
+    """Store at `array[first:]` those of eight uint16 that are below `limit`, and count them.
+
+    It overwrites eight elements. LLVM makes one shuffle of the bytes that are picked singly here.
+    """
+    vector, as_bytes = _VectorType(types.uint16, 8), _VectorType(types.uint8, 16).llvm()
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        source = _address(context, builder, eight, (arguments[2], cgutils.intp_t(0)), vector)
+        values = builder.load(source, align=2)
+        limits = _as_vector(context, builder, arguments[3], types.uint16, vector)
+        mask = builder.bitcast(builder.icmp_unsigned("<", values, limits), ir.IntType(8))
+        mask = builder.zext(mask, cgutils.intp_t)
+        table = context.insert_const_bytes(builder.module, _BYTES_TO_KEEP, "bytes_to_keep")
+        picks = builder.load(
+            builder.gep(builder.bitcast(table, as_bytes.as_pointer()), [mask]), align=1
+        )
+        values, kept = builder.bitcast(values, as_bytes), as_bytes(None)
+        for place in map(_INT32, range(16)):
+            byte = builder.extract_element(values, builder.extract_element(picks, place))
+            kept = builder.insert_element(kept, byte, place)
+        target = _address(context, builder, array, arguments, vector)
+        builder.store(builder.bitcast(kept, vector.llvm()), target, align=2)
+        return builder.ctpop(mask)
+
+    return types.int64(array, types.intp, eight, types.uint16), lower
 
 
 @intrinsic

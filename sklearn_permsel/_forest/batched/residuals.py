@@ -30,6 +30,12 @@ from .lanes import (
     store_mean,
 )
 
+# The tags of a block, for each value of `Block.ties`. A vector is filled sooner from memory.
+_TAGS = np.array(
+    [[NO_SPLIT_TAG if ties >> i & 1 else tag_of(i) for i in range(BLOCK)] for ties in range(256)],
+    np.int32,
+)
+
 
 class LeftSide(NamedTuple):
     """The running sums of a scan. Those of further outputs are in `Lanes.other_sums`."""
@@ -126,8 +132,8 @@ def score_block(
     for i in range(BLOCK):
         left_sizes = left_sizes + load_at(table[0], offsets[i])
         gains = split_gain(simd.load(squares, i * LANES), left_sizes, sizes)
-        tag = tag_of(block.first_position + i) | ((block.ties >> i) & 1) * NO_SPLIT_TAG
-        best = simd.maximum(tag_gains(gains, simd.splat(tag)), best)
+        tags = simd.splat(_TAGS[unsigned(block.ties), i]) - block.first_position
+        best = simd.maximum(tag_gains(gains, tags), best)
     return best, LeftSide(left_sizes, sums)
 
 

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._memory_limit import require_memory
-from .._compiler import inlined, kernel, quotient, signed, unsigned
+from .._compiler import inlined, kernel, quotient, signed, simd, unsigned
 from .._compiler.intrinsics import (
     local_array,
     memory_barrier,
@@ -154,12 +154,9 @@ def _list_in_bag(rows: UInt16s, offsets: UInt16s, n_samples: int, listed: UInt16
     n_rows, length, limit = len(rows) - 1, unsigned(0), np.uint16(n_samples * OFFSET_SCALE)
     block = local_array(np.uint16, BLOCK)
     for first in range(0, n_rows - BLOCK + 1, BLOCK):
-        for i in range(BLOCK):  # Reads before writes.
-            block[i] = offsets[rows[unsigned(first + i)]]
-        memory_barrier()
         for i in range(BLOCK):
-            listed[length] = block[i]
-            length += unsigned(block[i] < limit)
+            block[i] = offsets[rows[unsigned(first + i)]]
+        length += unsigned(simd.store_below(listed, signed(length), block, limit))
     for i in range(n_rows & -BLOCK, n_rows):
         listed[length] = offset = offsets[rows[unsigned(i)]]
         length += unsigned(offset < limit)
