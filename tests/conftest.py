@@ -1,3 +1,4 @@
+import gc
 import warnings
 
 import matplotlib
@@ -6,6 +7,7 @@ import pandas as pd
 import pytest
 from hypothesis import settings
 
+gc.set_threshold(100_000)  # Each full collection walks all that Numba has compiled.
 matplotlib.use("Agg")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")

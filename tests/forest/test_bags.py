@@ -76,11 +76,17 @@ def test_large_bags_of_distinct_rows_in_the_lanes(strategy, size):
 
 
 @pytest.mark.parametrize("with_replacement", [True, False])
+def test_only_the_rows_that_were_not_drawn_are_predicted(with_replacement):
+    case = BagCase(20, with_replacement, 0, "small", "signal", 4, 3, 60, 1, with_shadows=False)
+    predictions = case.forests.held_out_predictions(in_turn)[-1, :, 0]
+    assert_array_equal(np.isnan(predictions), case.counts(-1) > 0)
+
+
+@pytest.mark.parametrize("with_replacement", [True, False])
 @pytest.mark.parametrize("strategy", ["small", "sorted"])
 def test_the_rows_that_were_not_drawn_are_held_out(strategy, with_replacement):
     case = BagCase(20, with_replacement, 0, strategy, "signal", 4, 3, 60, 1, with_shadows=False)
-    tree, predictions = PlainTree(case), case.forests.held_out_predictions(in_turn)[-1, :, 0]
-    assert_array_equal(np.isnan(predictions), case.counts(-1) > 0)
+    tree = PlainTree(case)
     expected = tree.loss_increases(1).sum(axis=1) / len(tree.held_out)
     found = case.forests.permutation_importances(in_turn, False)[-1]
     assert_allclose(found, expected, atol=tree.tolerance)

@@ -50,7 +50,7 @@ CASES = {
     "bucket lanes, sparse": Case(
         15_000, 60, 16, 20, 5, "impurity_corrected", 9, True, n_trees=1, is_sparse=True
     ),
-    "bucket lanes, permutation": Case(6000, 20, 16, 5, 0, "permutation", 300),
+    "bucket lanes, permutation": Case(6000, 20, 16, 5, 0, "permutation", 300, is_mixed=True),
     "one forest": Case(700, 100, 1, 50, is_mixed=True, min_node_size=1),
     "one forest, two classes": Case(700, 30, 1, 5, 2, "impurity", is_mixed=True),
     "one forest, five classes": Case(700, 30, 1, 10, 5, is_mixed=True, weights="rows"),
